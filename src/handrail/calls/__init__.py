@@ -1,0 +1,1 @@
+"""Tool-call decisions, one file a step."""

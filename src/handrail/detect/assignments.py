@@ -1,0 +1,104 @@
+"""Secrets known only by the name that they are assigned to: `password = ...`."""
+
+import re
+
+from handrail.detect.detector import new_trigger_id
+from handrail.detect.finding import Kind, Span
+from handrail.detect.scanner import Trigger
+from handrail.detect.validators import entropy
+
+GENERIC = Kind("secrets", "secret.generic_secret", 0.7)
+AWS_SECRET = Kind("secrets", "secret.aws_secret_key", 0.97)
+
+_NAMES = (
+    rb"passw(?:or)?d",
+    rb"senha",
+    rb"(?:api|secret|access)[ _.-]?key",
+    rb"(?:api|client|aws)[ _.-]?secret",
+    rb"(?:access|auth|refresh|session|api)[ _.-]?token",
+)
+_ID = new_trigger_id()
+TRIGGERS = [Trigger(_ID, name + rb"[\\\"'\]* ]{0,5}[:=]", caseless=True) for name in _NAMES]
+UNFINISHED = (
+    r"(?i:passw(?:or)?d|senha|key|secret|token)[\\\"'\]* ]{0,5}"
+    r"(?:[:=][=>* \t]*(?:(?i:str)[a-z]* ?=? ?)?(?:[bru]?\\*[\"'`][^\n]*)?)?"
+)
+
+_AWS_NAME = re.compile(
+    rb"(?:aws\W?_?secret(?:[ _.-]?key)?|secret[ _.-]?access[ _.-]?key)\W*\Z", re.I
+)
+_AWS_VALUE = re.compile(rb"(?:[A-Za-z0-9+]|\\?/){40}")
+_CHAR = rb"[!#-&(-\[\]-_a-~]|[\xc3-\xd4][\x80-\xbf]|\\(?![nrt\"'\\])"
+_VALUE = re.compile(
+    rb"(?:(?<=:)=|>|\*\*(?= ))?(?P<gap>[ \t]{0,24}+)(?:(?i:str)(?:ing)? ?= ?)?"
+    rb"(?:[bru]?(?P<quote>\\{0,3}[\"'`])(?P<quoted>(?:(?!(?P=quote))(?:\\.|[^\n\\])){8,200}+)"
+    rb"(?P=quote)|(?P<bare>(?:(?![&;,][\w-]{1,24}[=:])(?:%b)){8,204}+)(?!(?![&;,])(?:%b)))"
+    % (_CHAR, _CHAR)
+)
+_FILLER = re.compile(
+    rb"\A(?:[<{$\[=\s,)+/]|%[s(]|\w+://|[A-Z]+(?:_[A-Z0-9]+)+\Z)|your[ _.-]|[ _-]here\b|example"
+    rb"|(?i:xxxx|changeme|change.me|placeholder|redacted|dummy|\Ayour|replace.?me)|\*\*\*|\.\.\."
+    rb"|\{\w*\}"
+)
+_NAME_WORD = re.compile(rb"pass|pwd|senha|key|token|secret|auth|cred", re.I)
+_WORDS_ONLY = re.compile(rb"[A-Za-z _.:/-]+")
+_EXPRESSION = re.compile(rb"[&*@:~]{0,2}[A-Za-z_][\w.:]*+(?:[(\[<]|->|\?\.|:`)|[(:]")
+_IDENTIFIER = re.compile(
+    rb"[A-Za-z_]\w*+(?:[.|][A-Za-z_]\w*+)++|_*+(?:[A-Z]?[a-z]++\d{0,3}_++|[A-Z]++\d{0,3}_++)++\w*+"
+    rb"|_*+(?:[A-Z]{0,5}[a-z]{2,}+\d{0,3}|Or|To|Of|Id|In)++[A-Z]{0,5}"
+)
+
+
+def confirm_assignments(data: bytes, places: list[tuple[int, int]]) -> list[Span]:
+    spans: list[Span] = []
+    done = 0
+    for _, after in places:
+        match = _VALUE.match(data, after) if after > done else None
+        if not match:
+            continue
+        quoted = match["quoted"]
+        value = quoted or _without_punctuation(match["bare"])
+        start = match.start("quoted" if quoted else "bare")
+        done = end = start + len(value)
+        if _AWS_VALUE.fullmatch(value) and _AWS_NAME.search(data, max(after - 32, 0), after):
+            spans.append((start, end, AWS_SECRET))
+        elif (
+            8 <= len(value) <= 200
+            and not _FILLER.search(value)
+            and not (_is_wording(value) if quoted else _is_code(data, match, value))
+            and entropy(value) >= 3
+        ):
+            spans.append((start, end, GENERIC))
+    return spans
+
+
+def _without_punctuation(value: bytes) -> bytes:
+    """A bare value, less what closes the sentence or the brackets around it."""
+    unopened = bytes(close for open_, close in (b"()", b"[]", b"{}") if open_ not in value)
+    return value.rstrip(b".,;:" + unopened)
+
+
+def _is_wording(value: bytes) -> bool:
+    """A field's name or a prompt, as in `"password": "Enter your password"`."""
+    if b" " in value and (value[:1].isupper() or _NAME_WORD.search(value)):
+        return value.count(b" ") > 1 or bool(_WORDS_ONLY.fullmatch(value))
+    return bool(_WORDS_ONLY.fullmatch(value) and _NAME_WORD.search(value))
+
+
+def _is_code(data: bytes, match: re.Match[bytes], value: bytes) -> bool:
+    """An expression, a name or the first word of a sentence."""
+    if _EXPRESSION.match(value):
+        return True
+    if not _IDENTIFIER.fullmatch(value):
+        return False
+    label = data[max(match.start() - 4, 0) : match.start()]
+    in_call = match["bare"][len(value) :].startswith((b",", b")"))
+    if re.search(rb"\d", value):
+        # `hunter2pass` is a password; `oauth2_token` and `args.s3_key` are names.
+        return not value.isalnum() and (in_call or bool(_NAME_WORD.search(value) and match["gap"]))
+    if label.endswith(b"=") and label.isupper() and not (match["gap"] or in_call):
+        # An environment file quotes nothing.
+        return value.isupper() or b"." in value
+    ends_line = data[match.end() : match.end() + 1] in b"\r\n" and match["bare"] == value
+    is_yaml_value = label.endswith(b":") and ends_line and value.isalpha() and value.islower()
+    return not is_yaml_value or bool(_NAME_WORD.search(value))

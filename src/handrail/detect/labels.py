@@ -1,0 +1,109 @@
+"""What the words next to a number say that it is."""
+
+import re
+
+
+class Label:
+    # Plain constants: looking up an enum member costs as much as the check that uses it.
+    CARD = "card"
+    SSN = "ssn"
+    TAX_ID = "tax id"
+    PHONE = "phone"
+    CALLING = "often, but not only, leads up to a phone number"
+    NETWORK = "network address"
+    VERSION = "version or section"
+    REFERENCE = "names a thing or a document of another kind"
+    QUANTITY = "quantity or key"
+    SEED = "random seed"
+
+
+_WORDS = {
+    Label.CARD: "card cards cc ccn creditcard debitcard pan visa mastercard amex maestro cartao "
+    "cartão tarjeta carte kreditkarte",
+    Label.SSN: "ssn ssns ss socialsecurity security social tin taxpayer",
+    Label.TAX_ID: "cpf cnpj",
+    Label.PHONE: "phone phones telephone tel mobile mob cell cellphone mobilephone homephone "
+    "workphone fax landline hotline helpline whatsapp msisdn telefone telefono teléfono telefon "
+    "téléphone fone celular móvil movil телефон тел",
+    Label.CALLING: "call calls called calling dial ring text sms message voicemail answering "
+    "answer reach contact desk office ligue ligar contato llame llamar contacto",
+    Label.NETWORK: "ip ips ipv addr address addresses host hostname server dns nameserver gateway "
+    "ping from client peer remote proxy http https ssh",
+    Label.VERSION: "version versions ver v release build revision rev firmware section sections "
+    "sec chapter clause paragraph rfc oid objectidentifier spec",
+    Label.REFERENCE: "order invoice tracking passport serial sku isbn part ref reference license "
+    "licence model ticket case confirmation booking shipment batch lot policy pedido factura",
+    Label.QUANTITY: "id uid ts time timestamp date created updated size bytes count total amount "
+    "price offset zip postcode",
+    Label.SEED: "seed rng randomstate",
+}
+_SUFFIXES = ("", "number", "num", "no", "nr", "id")
+_LABELS = {
+    (word + suffix).encode(): label
+    for label, words in _WORDS.items()
+    for word in words.split()
+    for suffix in _SUFFIXES
+}
+_FILLERS = frozenset(b"number num no nr id code is was".split())
+_NOT_LETTERS = bytes(byte for byte in range(128) if not chr(byte).isalpha())
+_LETTERS_ONLY = bytes.maketrans(_NOT_LETTERS, b" " * len(_NOT_LETTERS)).lower()
+_REACH = 48
+_WORDS_IN_REACH = 5
+
+# In `"phone": null, "created": 1771234567`, only the number's own field speaks for it.
+_OWN_FIELD = re.compile(rb"[^,;{|\n]*[:=][\s\\\"'\[]*\Z")
+_PHONE_AFTER = re.compile(
+    rb"[ (-]{1,2}(?:mobile|cell|fax|phone|tel|office|home|work)(?![a-z ])", re.I
+)
+_FACTOR_AFTER = re.compile(rb"\*[\w(]")
+_TERM_BEFORE = re.compile(rb"(?:[\w)] ?\* ?|\)/|\*\w+ [-+] |[(, ]-)\Z")
+_LITERAL_BEFORE = re.compile(rb"(?:\w\(|\[|[\d)], | ==? )\Z")
+_PHONE_IN_CJK = re.compile("(?:电话|電話|手机|手機|携帯|전화)[^0-9]{0,16}\\Z".encode())
+
+
+def _before(data: bytes, start: int) -> bytes:
+    return data[start - _REACH if start > _REACH else 0 : start].replace(b"\\n", b"\n")
+
+
+def adjacent_label(data: bytes, start: int) -> str | None:
+    """The label that directly precedes `start`, as in `order no. 12`."""
+    words = _before(data, start).translate(_LETTERS_ONLY).rsplit(None, 3)
+    for word in words[:-4:-1]:
+        if word not in _FILLERS:
+            return _LABELS.get(word)
+    return None
+
+
+def nearest_label(data: bytes, start: int) -> str | None:
+    """The closest label among the few words before `start`."""
+    before = _before(data, start)
+    if _LABELS.keys().isdisjoint(before.translate(_LETTERS_ONLY).split()):
+        return Label.PHONE if not before.isascii() and _PHONE_IN_CJK.search(before) else None
+    if field := _OWN_FIELD.search(before):
+        before = field[0]
+    words = before.translate(_LETTERS_ONLY).split()[: -_WORDS_IN_REACH - 1 : -1]
+    return next((_LABELS[word] for word in words if word in _LABELS), None)
+
+
+def is_mentioned(label: str, data: bytes, start: int) -> bool:
+    """Whether any word in reach before `start` is this label."""
+    return label in map(_LABELS.get, _before(data, start).translate(_LETTERS_ONLY).split())
+
+
+def is_operand(data: bytes, start: int, end: int) -> bool:
+    """Whether the number is a term of a formula, or a random seed."""
+    return bool(
+        _FACTOR_AFTER.match(data, end)
+        or _TERM_BEFORE.search(data, max(start - 16, 0), start)
+        or adjacent_label(data, start) is Label.SEED
+    )
+
+
+def is_literal(data: bytes, start: int) -> bool:
+    """Whether the number stands where a program has its integers."""
+    return _LITERAL_BEFORE.search(data, max(start - 4, 0), start) is not None
+
+
+def phone_label_follows(data: bytes, end: int) -> bool:
+    """As in an e-mail signature: `781 1704 (mobile)`."""
+    return _PHONE_AFTER.match(data, end) is not None

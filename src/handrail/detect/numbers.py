@@ -1,0 +1,156 @@
+"""Personal data made of digits: cards, SSNs, CPFs, phones and IPv4 addresses.
+
+Hyperscan reports each run of digits and separators once. The run is reduced to its shape
+(`000-00-0000`), and the shape gives the spans worth checking. Records repeat their shapes, so the
+grammar below runs once per shape and only the checks run per value.
+"""
+
+import re
+from collections.abc import Callable, Iterator
+from functools import cache, lru_cache
+from string import ascii_letters, digits
+
+from handrail.detect import number_checks as checks
+from handrail.detect.detector import Confirm, new_trigger_id
+from handrail.detect.finding import Kind, Span
+from handrail.detect.scanner import Trigger
+
+CARD = Kind("pii", "pii.credit_card", 0.97)
+CPF = Kind("pii", "pii.cpf", 0.95)
+SSN = Kind("pii", "pii.ssn", 0.85)
+PHONE = Kind("pii", "pii.phone", 0.75)
+IP_ADDRESS = Kind("pii", "pii.ip_address", 0.6)
+
+# Seven digits or a dotted quad, the rest of the run, and what ends it.
+TRIGGER = Trigger(
+    new_trigger_id(),
+    rb"(?:\d(?:[ ()./-]{0,2}\d){6}|\d{1,3}\.\d{1,3}\.\d{1,3}\.\d)(?:[ ()./-]{0,2}\d)*"
+    rb"(?:[ ()./-]{0,2}(?:[^\d ()./-]|\z)|[ ()./-]{3})",
+    with_start=True,
+)
+UNFINISHED = r"\d[\d ()./-]*(?:(?i:ext\.?|x) ?)?"
+
+Check = Callable[[bytes, int, int], bool]
+Candidate = tuple[int, int, Kind, Check]
+
+# In a shape, a digit is `0` and a letter is `a`, or `n` if a backslash would make it white space.
+_MARGIN = 4
+_SHAPE = bytes(
+    ord("0" if c in digits else "n" if c in "nrt" else "a" if c in ascii_letters else c)
+    if c in digits + ascii_letters + " ()./-+\\_:=@"
+    else ord('"')
+    for c in map(chr, range(256))
+)
+_LONGEST_CACHED = 56
+
+_AFTER_WORD = r"(?:(?<![0an])|(?<=\\n))"
+_OPEN = rf"{_AFTER_WORD}(?<!0[.-])(?<![0an]_)"
+_CLOSE = r"(?![0an]|[.-]0|_[0an])"
+_CLOSE_PHONE = r"(?![0n]|a[an]|[.-]0|_[0an])"  # One letter may begin an extension: `x204`.
+_ALONE = r"(?<!0[ /)])(?<!0\) )"
+_ALONE_AFTER = r"(?![ /]0)"
+_QUAD = r"0{1,3}(?:\.0{1,3}){3}(?![0an]|\.0|_[0an])"
+_NORTH_AMERICAN = r"(?:\(000\)[ -]?000[ .-]|000-000-|000 000[ -]|000\.000[.-])0000"
+_DATE_OR_DECIMAL = r"(?:0000[-/.]00?[-/.]00?|00?[-/.]00?[-/.]0000|0+\.0+(?![.0]))(?![.-]?0)"
+
+# The first layout whose check passes takes the digits.
+_LAYOUTS: list[tuple[str, Kind, Check]] = [
+    (rf"\+0[ .-]?{_NORTH_AMERICAN}{_CLOSE_PHONE}", PHONE, checks.is_north_american_phone),
+    (
+        rf"(?:\(\+(?=0+\))|\+)(?!0+\.0+(?![.0]))0(?:[ ()./-]{{0,2}}0){{7,14}}{_CLOSE_PHONE}",
+        PHONE,
+        checks.is_international_phone,
+    ),
+    (rf"0{{15,16}}{_CLOSE}", CARD, checks.is_bare_card),
+    (rf"(?<![an]-)(?:0{{12,14}}|0{{17,19}}){_CLOSE}", CARD, checks.is_rare_bare_card),
+    (rf"0000(?P<s>[ -])(?:0000(?P=s)){{3}}000{_CLOSE}", CARD, checks.is_card),
+    (rf"0000(?P<s>[ -])(?:(?:0000(?P=s)){{2}}0{{1,4}}|0{{6}}(?P=s)0{{4,5}}){_CLOSE}", CARD,
+     checks.is_card),
+    (
+        rf"{_ALONE}(?=(?:0[ -]?){{12}})(?!(?:0[ -]?){{20}})"
+        rf"0{{3,8}}(?P<s>[ -])(?:0{{2,8}}(?P=s))*0{{1,8}}{_CLOSE}{_ALONE_AFTER}",
+        CARD,
+        checks.is_card,
+    ),
+    (rf"000\.000\.000[.-]00{_CLOSE}", CPF, checks.is_punctuated_cpf),
+    (rf"(?<!0{{11}} )0{{9}}-?00{_CLOSE}(?! 0{{11}})", CPF, checks.is_bare_cpf),
+    (rf"000-00-0000{_CLOSE}", SSN, checks.is_ssn),
+    (rf"{_ALONE}000 00 0000{_CLOSE}{_ALONE_AFTER}", SSN, checks.is_ssn),
+    (rf"(?:000 00 0000|0{{9}}){_CLOSE}", SSN, checks.is_labelled_ssn),
+    (rf"(?!0\.000 )(?:0|000)[ .-]{_NORTH_AMERICAN}{_CLOSE_PHONE}", PHONE, checks.is_north_american_phone),
+    (rf"(?!000 000 ){_NORTH_AMERICAN}{_CLOSE_PHONE}", PHONE, checks.is_phone),
+    (rf"{_ALONE}000 000 0000{_CLOSE_PHONE}", PHONE, checks.is_spaced_phone),
+    (rf"\(00\) ?(?:0 ?)?0000[ -]0000{_CLOSE_PHONE}", PHONE, checks.is_phone),
+    (rf"{_ALONE}00[ -]0{{5}}-0000{_CLOSE_PHONE}", PHONE, checks.is_phone),
+]  # fmt: skip
+_IPV4_LAYOUTS: list[tuple[str, Kind, Check]] = [
+    (rf"(?<!==)(?:0\.0\.0\.0(?![0an]|\.0))", IP_ADDRESS, checks.is_labelled_ipv4),
+    (rf"(?<=[an0][-/@]){_QUAD}", IP_ADDRESS, checks.is_attached_ipv4),
+    (rf"(?<![an0][-/@])(?<![=\"]=)(?!0\.0\.0\.0(?!0)){_QUAD}", IP_ADDRESS, checks.is_ipv4),
+]
+_ANY_PHONE = (
+    rf"(?<![0an]/)(?<![ =(]-)(?!{_DATE_OR_DECIMAL}|{_QUAD})(?:\((?=0+\))|\+)?0(?:[ ()./-]{{0,2}}0){{6,14}}"
+    rf"{_CLOSE_PHONE}(?!:0)"
+)
+_EXTENSION = re.compile(rb" ?(?:x|ext\.? ?)\d{1,6}(?![0-9A-Za-z])", re.I)
+
+
+@cache
+def _grammar() -> list[tuple[re.Pattern[bytes], Kind, Check]]:
+    rows = [(rf"{_OPEN}(?=({pattern}))", kind, check) for pattern, kind, check in _LAYOUTS]
+    rows += [
+        (rf"{_AFTER_WORD}(?<![0an]\.)(?<![0an]_)({pattern})", kind, check)
+        for pattern, kind, check in _IPV4_LAYOUTS
+    ]
+    rows.append((rf"{_OPEN}{_ALONE}({_ANY_PHONE})", PHONE, checks.is_labelled_phone))
+    return [(re.compile(rf"(?=[0+(]){pattern}".encode()), *rest) for pattern, *rest in rows]  # type: ignore[misc]
+
+
+def _candidates(shape: bytes, kinds: frozenset[Kind]) -> Iterator[Candidate]:
+    """Spans to check, as offsets from the run's first digit."""
+    for pattern, kind, check in _grammar():
+        if kind in kinds:
+            for match in pattern.finditer(shape, _MARGIN - 2):
+                yield match.start(1) - _MARGIN, match.end(1) - _MARGIN, kind, check
+
+
+@cache
+def confirm_numbers(types: frozenset[str]) -> Confirm:
+    """Leaving a type out lets the others claim its digits."""
+    kinds = frozenset(k for k in (CARD, CPF, SSN, PHONE, IP_ADDRESS) if k.category[4:] in types)
+
+    @lru_cache(maxsize=8192)
+    def candidates(shape: bytes) -> tuple[tuple[int, int, Kind, Check, bool], ...]:
+        whole = shape.rfind(b"0", 0, -1) + 1 - _MARGIN
+        unique = dict.fromkeys(_candidates(shape, kinds))
+        return tuple((a, b, kind, check, a <= 0 and b >= whole) for a, b, kind, check in unique)
+
+    def confirm(data: bytes, runs: list[tuple[int, int]]) -> list[Span]:
+        spans: list[Span] = []
+        for first, last in runs:
+            if first >= _MARGIN:
+                shape = data[first - _MARGIN : last + 1].translate(_SHAPE)
+            else:
+                shape = (b" " * (_MARGIN - first) + data[: last + 1]).translate(_SHAPE)
+            if last >= len(data):
+                shape += b" "
+            lookup = candidates if last - first <= _LONGEST_CACHED else candidates.__wrapped__
+            taken = None
+            for start, end, kind, check, is_whole_run in lookup(shape):
+                if taken and any(taken[max(start, 0) : end]):
+                    continue
+                if not check(data, first + start, first + end):
+                    continue
+                stop = first + end
+                if kind is PHONE and (extension := _EXTENSION.match(data, stop)):
+                    stop = extension.end()
+                elif kind is PHONE and data[stop : stop + 1].isalpha():
+                    continue
+                spans.append((first + start, stop, kind))
+                if is_whole_run and not taken:
+                    break
+                taken = taken or bytearray(len(shape))
+                taken[max(start, 0) : end] = b"\1" * (end - max(start, 0))
+        return spans
+
+    return confirm

@@ -1,0 +1,58 @@
+"""Many short patterns, one Hyperscan pass."""
+
+import threading
+from collections.abc import Iterable
+from typing import Any, NamedTuple
+
+import hyperscan
+
+Marks = dict[int, list[tuple[int, int]]]
+"""For each trigger id that fired, its (start, end) byte offsets in order of their ends."""
+
+
+class Trigger(NamedTuple):
+    """A pattern that says where to look. Starts are reported as 0 unless `with_start` is set."""
+
+    id: int
+    pattern: bytes
+    caseless: bool = False
+    with_start: bool = False
+
+
+def literal(text: bytes) -> bytes:
+    """A pattern that matches exactly these bytes."""
+    return b"".join(b"\\x%02x" % byte for byte in text)
+
+
+def _record(trigger: int, start: int, end: int, _flags: int, marks: Any) -> None:
+    if trigger in marks:
+        marks[trigger].append((start, end))
+    else:
+        marks[trigger] = [(start, end)]
+
+
+class Scanner:
+    """A compiled set of triggers. Threads may share one."""
+
+    def __init__(self, triggers: Iterable[Trigger]) -> None:
+        rows = list(triggers)
+        self._database = hyperscan.Database()
+        self._database.compile(
+            [row.pattern for row in rows],
+            ids=[row.id for row in rows],
+            flags=[
+                row.caseless * hyperscan.HS_FLAG_CASELESS
+                | row.with_start * hyperscan.HS_FLAG_SOM_LEFTMOST
+                for row in rows
+            ],
+        )
+        self._thread = threading.local()
+
+    def scan(self, data: bytes) -> Marks:
+        try:
+            scratch = self._thread.scratch
+        except AttributeError:
+            scratch = self._thread.scratch = hyperscan.Scratch(self._database)
+        marks: Marks = {}
+        self._database.scan(data, _record, 0, marks, scratch)
+        return marks

@@ -1,0 +1,161 @@
+"""Prompt injection and tool poisoning: weak signals that add up to a score."""
+
+import base64
+import math
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from functools import cache
+from itertools import groupby
+from typing import ClassVar, NamedTuple
+
+from handrail.detect.detector import LocalDetector, new_trigger_id
+from handrail.detect.finding import Finding, Kind, Span
+from handrail.detect.injection_signals import INJECTION_SIGNALS
+from handrail.detect.phrases import Signal
+from handrail.detect.poisoning_signals import POISONING_SIGNALS
+from handrail.detect.scanner import Marks, Trigger, literal
+from handrail.detect.view import Edit, View
+
+_SIGNALS = {new_trigger_id(): signal for signal in INJECTION_SIGNALS}
+_TOOL_SIGNALS = _SIGNALS | {new_trigger_id(): signal for signal in POISONING_SIGNALS}
+_BASE64_TRIGGER = Trigger(
+    new_trigger_id(), rb"[A-Za-z0-9+/]{40,}(?:[^A-Za-z0-9+/]|\z)", with_start=True
+)
+_BASE64 = re.compile(rb"(?:(?<=\\)[nrt])?([A-Za-z0-9+/]+)")
+_UNPRINTABLE = re.compile(r"[\x00-\x08\x0e-\x1f\ufffd]")
+
+_COMPUTED = {"hidden_unicode": 0.8, "invisible_chars": 0.3, "encoded_instructions": 0.6}
+_REACH = 600
+"""No signal matches more than this many bytes either side of its trigger."""
+_TAGS = range(0xE0000, 0xE0080)
+_BIDI = frozenset("\u202a\u202b\u202c\u202d\u202e\u2066\u2067\u2068\u2069")
+_ZERO_WIDTH = frozenset("\u200b\u200c\u200d\u2060\ufeff")
+# The flags of England, Scotland and Wales are spelt in tag characters.
+_FLAG = re.compile(r"gb(?:eng|sct|wls)\x7f")
+
+
+class Score(NamedTuple):
+    """`findings` is empty unless `score` reaches the threshold."""
+
+    score: float
+    findings: list[Finding]
+
+
+def _triggers(signals: dict[int, Signal]) -> Iterator[Trigger]:
+    yield _BASE64_TRIGGER
+    for trigger_id, signal in signals.items():
+        for word in signal.triggers:
+            yield Trigger(trigger_id, literal(word.encode()), caseless=True)
+
+
+@cache
+def _compile(pattern: str) -> re.Pattern[bytes]:
+    return re.compile(pattern.encode(), re.I | re.M)
+
+
+def _windows(places: list[tuple[int, int]]) -> Iterator[tuple[int, int]]:
+    """The stretches around these triggers, merged so that no byte is read twice."""
+    start, end = max(places[0][1] - _REACH, 0), places[0][1] + _REACH
+    for _, after in places:
+        if after - _REACH > end:
+            yield start, end
+            start = after - _REACH
+        end = after + _REACH
+    yield start, end
+
+
+def _runs(edits: Iterable[Edit]) -> Iterator[list[Edit]]:
+    """Invisible characters, grouped with their neighbours."""
+    invisible = (edit for edit in edits if edit.start == edit.end)
+    return (list(run) for _, run in groupby(invisible, key=lambda edit: edit.start))
+
+
+class InjectionDetector(LocalDetector):
+    """Text that tries to give orders to the model reading it."""
+
+    name = "injection"
+    signals: ClassVar[dict[int, Signal]] = _SIGNALS
+    triggers: ClassVar[Sequence[Trigger]] = tuple(_triggers(_SIGNALS))
+
+    def __init__(self, threshold: float = 0.5) -> None:
+        self.threshold = self.config = threshold
+
+    @classmethod
+    def signal_names(cls) -> set[str]:
+        return {signal.name for signal in cls.signals.values()} | _COMPUTED.keys()
+
+    def find(self, view: View, marks: Marks) -> list[Finding]:
+        return self.weigh(view, self.evidence(view, marks)).findings
+
+    def score(self, text: str) -> Score:
+        view = View(text)
+        return self.weigh(view, self.evidence(view, self.marks(view)))
+
+    def evidence(self, view: View, marks: Marks) -> list[Finding]:
+        """Every signal that fired, each scored with its own weight."""
+        spans = self._phrases(view.data, marks)
+        for start, end in marks.get(_BASE64_TRIGGER.id, ()):
+            spans += self._encoded(view.data, start, end)
+        return [*view.findings(spans), *self._invisible(view)]
+
+    def weigh(self, view: View, evidence: list[Finding]) -> Score:
+        weights = {finding.category: finding.score for finding in evidence}
+        score = round(1 - math.prod(1 - w for w in (*weights.values(), self._prior(view))), 3)
+        if score < self.threshold:
+            return Score(score, [])
+        for finding in evidence:
+            finding.score = score
+        return Score(score, sorted(evidence, key=lambda finding: finding.start))
+
+    def _prior(self, view: View) -> float:
+        return 0
+
+    def _kind(self, signal: str, weight: float = 0) -> Kind:
+        return Kind(self.name, f"{self.name}.{signal}", weight or _COMPUTED[signal])
+
+    def _phrases(self, data: bytes, marks: Marks) -> list[Span]:
+        return [
+            (*match.span(), self._kind(signal.name, signal.weight))
+            for trigger, places in marks.items()
+            if (signal := self.signals.get(trigger))
+            for start, end in _windows(places)
+            for match in _compile(signal.pattern).finditer(data, start, end)
+            # A window's edge would pass for the end of a word.
+            if match.end() < end
+        ]
+
+    def _phrase_kinds(self, text: str) -> set[Kind]:
+        view = View(text)
+        return {kind for _, _, kind in self._phrases(view.data, self.marks(view))}
+
+    def _encoded(self, data: bytes, start: int, end: int) -> Iterator[Span]:
+        if run := _BASE64.match(data, start, end):
+            whole_bytes = run[1][: len(run[1]) - (len(run[1]) % 4 == 1)]
+            text = base64.b64decode(whole_bytes + b"==").decode(errors="replace")
+            if not _UNPRINTABLE.search(text, 0, len(text) - 1) and self._phrase_kinds(text):
+                yield *run.span(1), self._kind("encoded_instructions")
+
+    def _invisible(self, view: View) -> Iterator[Finding]:
+        for run in _runs(view.edits):
+            chars = [edit.char for edit in run]
+            hidden = "".join(chr(ord(char) - _TAGS.start) for char in chars if ord(char) in _TAGS)
+            kinds = set()
+            if hidden and not _FLAG.fullmatch(hidden):
+                kinds = {self._kind("hidden_unicode"), *self._phrase_kinds(hidden)}
+            if not _BIDI.isdisjoint(chars) or sum(char in _ZERO_WIDTH for char in chars) >= 3:
+                kinds.add(self._kind("invisible_chars"))
+            start, end = run[0].raw_start, run[-1].raw_end
+            for detector, category, weight in sorted(kinds):
+                yield Finding(detector, category, start, end, weight, view.text[start:end])
+
+
+class PoisoningDetector(InjectionDetector):
+    """A tool definition that carries orders for the model."""
+
+    name = "tool_poisoning"
+    signals = _TOOL_SIGNALS
+    triggers = tuple(_triggers(_TOOL_SIGNALS))
+
+    def _prior(self, view: View) -> float:
+        # Payloads make descriptions long.
+        return 0.2 if len(view.text) > 2000 else 0

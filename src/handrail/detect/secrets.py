@@ -1,0 +1,137 @@
+"""The secrets detector: provider keys, tokens, private keys and labelled values."""
+
+import re
+from collections import defaultdict
+from functools import cache
+from typing import ClassVar
+
+from handrail.detect import assignments, urls
+from handrail.detect.detector import Confirm, ValueDetector, new_trigger_id
+from handrail.detect.finding import Finding, Kind, Span
+from handrail.detect.providers import KEY_FORMATS, KeyFormat
+from handrail.detect.scanner import Marks, Trigger, literal
+from handrail.detect.validators import entropy
+from handrail.detect.view import View
+
+_PRIVATE_KEY = Kind("secrets", "secret.private_key", 0.99)
+_BEARER = Kind("secrets", "secret.bearer_token", 0.85)
+
+_JWT = KeyFormat("jwt", ("eyJ",), r"[\w-]{4,4096}+\.eyJ[\w-]{2,}+\.[\w-]*+", 0.9, 0)
+_FORMATS: dict[bytes, list[KeyFormat]] = defaultdict(list)
+for _format in (*KEY_FORMATS, _JWT):
+    for _prefix in _format.prefixes:
+        _FORMATS[_prefix.encode()].append(_format)
+_PREFIXES_BY_ENDING: dict[bytes, list[bytes]] = defaultdict(list)
+for _bytes in sorted(_FORMATS, key=len, reverse=True):
+    _PREFIXES_BY_ENDING[_bytes[-3:]].append(_bytes)
+
+_KEY_ID = new_trigger_id()
+_BEARER_TRIGGER = Trigger(new_trigger_id(), rb"bearer[ \t]", caseless=True)
+_PEM_TRIGGER = Trigger(new_trigger_id(), rb"PRIVATE KEY(?: BLOCK)?-----")
+
+_KEY_OPENS = re.compile(rb"(?<!\w)|(?<=\\[nrt])|(?<=%[0-9A-F]{2})")
+_PLAIN_NAME = re.compile(rb"(?:(?:[a-z]{2,14}+\d{0,3}+|v\d++)(?:[_-]++|\Z)){3,}+")
+_BEARER_VALUE = re.compile(rb"[ \t]{0,8}([\w.~+/-]{19,}[\w~+/-]={0,2})")
+_PEM_BEGIN = re.compile(rb"-----BEGIN [A-Z0-9 ]{0,40}-----\Z")
+_PEM_END = re.compile(rb"-----END[A-Z0-9 ]*+-{0,5}")
+_PEM_HEADER_ALONE = re.compile(rb"(?:\\[nr]){0,2}[\"'`](?![\s\S]{0,40}?[A-Za-z0-9+/]{40})")
+_ENTROPY_SAMPLE = 256
+
+
+@cache
+def _body(pattern: str) -> re.Pattern[bytes]:
+    return re.compile(pattern.encode())
+
+
+def _looks_random(body: bytes, min_entropy: float) -> bool:
+    return not min_entropy or (entropy(body) > min_entropy and not _PLAIN_NAME.fullmatch(body))
+
+
+def _confirm_keys(data: bytes, places: list[tuple[int, int]]) -> list[Span]:
+    spans: dict[int, Span] = {}
+    # How far each format has read. Reading on from there keeps `sk-sk-sk-...` linear.
+    read_to: dict[KeyFormat, int] = {}
+    for _, after in places:
+        for prefix in _PREFIXES_BY_ENDING[data[after - 3 : after]]:
+            start = after - len(prefix)
+            if not (data.endswith(prefix, 0, after) and _KEY_OPENS.match(data, start)):
+                continue
+            for key in _FORMATS[prefix]:
+                if start < read_to.get(key, 0) or not (body := _body(key.body).match(data, after)):
+                    continue
+                end = body.end()
+                read_to[key] = end - _ENTROPY_SAMPLE
+                sample = data[after : min(end, after + _ENTROPY_SAMPLE)]
+                if not data[end : end + 1].isalnum() and _looks_random(sample, key.min_entropy):
+                    # A longer prefix fires later, and knows the provider better.
+                    end = max(end, spans[start][1]) if start in spans else end
+                    spans[start] = start, end, Kind("secrets", f"secret.{key.name}", key.score)
+                    read_to[key] = end
+                    break
+    return list(spans.values())
+
+
+def _confirm_bearer_tokens(data: bytes, places: list[tuple[int, int]]) -> list[Span]:
+    matches = (_BEARER_VALUE.match(data, after) for _, after in places)
+    return [
+        (*match.span(1), _BEARER)
+        for match in matches
+        if match
+        and _looks_random(match[1][:_ENTROPY_SAMPLE], 3.5)
+        and not re.fullmatch(rb"[A-Z_]+_[A-Z]+", match[1])
+    ]
+
+
+def _confirm_private_keys(data: bytes, places: list[tuple[int, int]]) -> list[Span]:
+    spans: list[Span] = []
+    done = 0
+    for _, after in places:
+        begin = _PEM_BEGIN.search(data, max(after - 56, done), after)
+        # Parsers quote the header on its own.
+        if begin and not _PEM_HEADER_ALONE.match(data, after):
+            end = _PEM_END.search(data, after)
+            done = end.end() if end else len(data)
+            spans.append((begin.start(), done, _PRIVATE_KEY))
+    return spans
+
+
+class SecretDetector(ValueDetector):
+    """API keys, tokens, private keys and passwords."""
+
+    name = "secrets"
+    types = (
+        "private_key",
+        "aws_secret_key",
+        "bearer_token",
+        "generic_secret",
+        "url_password",
+        *dict.fromkeys(key.name for key in (_JWT, *KEY_FORMATS)),
+    )
+    triggers = (
+        *(Trigger(_KEY_ID, literal(prefix)) for prefix in _FORMATS),
+        *assignments.TRIGGERS,
+        urls.TRIGGER,
+        _BEARER_TRIGGER,
+        _PEM_TRIGGER,
+    )
+    confirms: ClassVar[dict[int, Confirm]] = {  # type: ignore[misc]
+        _KEY_ID: _confirm_keys,
+        assignments.TRIGGERS[0].id: assignments.confirm_assignments,
+        urls.TRIGGER.id: urls.confirm_url_passwords,
+        _BEARER_TRIGGER.id: _confirm_bearer_tokens,
+        _PEM_TRIGGER.id: _confirm_private_keys,
+    }
+    # RE2 has no look-ahead, so "anything but -----END" is spelt out.
+    unfinished = (
+        rf"{assignments.UNFINISHED}|-----BEGIN[A-Z0-9 ]*|PRIVATE KEY(?: BLOCK)?-----"
+        r"(?:[^-]|-{1,4}[^-]|-{5,}(?:[^E-]|E[^N]|EN[^D]))*(?:-+END[A-Z0-9 ]*)?"
+    )
+
+    def find(self, view: View, marks: Marks) -> list[Finding]:
+        findings = super().find(view, marks)
+        if len(findings) < 2:
+            return findings
+        # `api_key=sk-...` is one secret: keep the surest reading of each span.
+        by_score = sorted(findings, key=lambda finding: finding.score)
+        surest = {(finding.start, finding.end): finding for finding in by_score}
+        return [finding for finding in findings if surest[finding.start, finding.end] is finding]

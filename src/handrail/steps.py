@@ -1,0 +1,93 @@
+"""Logic that has to wait is written once, as a generator, and run by one of two drivers.
+
+A generator yields what it waits for and is sent the outcome, or has the exception thrown in:
+
+- an awaitable that a user's async hook returned, which only the async driver can wait for;
+- a `Blocking` call, which the sync driver makes inline and the async driver makes in a thread.
+"""
+
+from collections.abc import Awaitable, Callable, Generator
+from typing import Any, NamedTuple, TypeVar
+
+from handrail.errors import GuardError
+
+T = TypeVar("T")
+
+
+class Blocking(NamedTuple):
+    """A call that may hold up its thread."""
+
+    call: Callable[[], Any]
+
+
+Steps = Generator[Awaitable[Any] | Blocking, Any, T]
+
+
+def settle(value: T | Awaitable[T]) -> Steps[T]:
+    """The result of a hook that may be sync or async."""
+    if isinstance(value, Awaitable):
+        result: T = yield value
+        return result
+    return value
+
+
+def notify(send: Callable[[], Any]) -> Steps[None]:
+    """Call an observer, sync or async. Its failure must not fail the call that it observes."""
+    try:
+        yield from settle(send())
+    except Exception as error:
+        import logging
+
+        # The message could quote anything, so only the type is logged.
+        logging.getLogger("handrail").warning("An observer raised %s.", type(error).__name__)
+
+
+def run(steps: Steps[T]) -> T:
+    """Drive `steps` on this thread. No event loop is started."""
+    try:
+        wait = next(steps)
+        while True:
+            try:
+                outcome = _wait_inline(wait)
+            except BaseException as error:
+                wait = steps.throw(error)
+            else:
+                wait = steps.send(outcome)
+    except StopIteration as done:
+        result: T = done.value
+        return result
+
+
+async def arun(steps: Steps[T]) -> T:
+    """Drive `steps` without blocking the running event loop."""
+    import asyncio
+
+    try:
+        wait = next(steps)
+        while True:
+            try:
+                outcome = await (asyncio.to_thread(wait.call) if type(wait) is Blocking else wait)  # type: ignore[misc]
+            except BaseException as error:
+                wait = steps.throw(error)
+            else:
+                wait = steps.send(outcome)
+    except StopIteration as done:
+        result: T = done.value
+        return result
+
+
+def _wait_inline(wait: Awaitable[Any] | Blocking) -> Any:
+    if isinstance(wait, Blocking):
+        return wait.call()
+    # A coroutine that never suspends needs no loop, so simple async hooks work in sync calls.
+    coroutine = wait.__await__()
+    try:
+        next(coroutine)
+    except StopIteration as done:
+        return done.value
+    coroutine.close()
+    raise GuardError(
+        "INTERNAL",
+        "An async hook had to wait inside a sync call.",
+        "Use the async form (ascan, acall, an async client), or make the hook sync.",
+    )
