@@ -1,0 +1,78 @@
+"""What the analysis reports, and the collector that builds the report."""
+
+from typing import Literal, NamedTuple
+
+Use = Literal["read", "write", "delete", "unknown"]
+
+
+class FileUse(NamedTuple):
+    """A file that a command names."""
+
+    path: str
+    """Absolute, with `..` left in place because it can only be resolved after links."""
+    use: Use
+    """`unknown` is an argument of an unfamiliar program, which may not be a path at all."""
+    recursive: bool
+    """The contents of everything below the path are touched, not merely listed."""
+    is_glob: bool
+
+
+class ShellReport(NamedTuple):
+    """What a command line would do."""
+
+    commands: tuple[str, ...]
+    """Each distinct simple command, unwrapped and normalised for policy patterns."""
+    files: tuple[FileUse, ...]
+    has_unknown_files: bool
+    """Some file is only named at run time, so `files` is incomplete."""
+    hosts: tuple[str, ...]
+    denials: tuple[str, ...]
+    """Reasons for hard denial. No reason quotes an argument, which might be a secret."""
+    floors: tuple[tuple[int, str], ...]
+    """Risk floors with their reasons, highest first."""
+    outbound: bool
+    is_opaque: bool
+    """Part of the line was not understood; the other fields cover the rest."""
+
+
+class TooComplexError(Exception):
+    """The line needs more work than its length justifies."""
+
+
+class Findings:
+    """Collects a report. Dictionaries serve as ordered sets."""
+
+    def __init__(self, cwd: str, home: str, budget: int) -> None:
+        self.cwd = cwd
+        self.home = home
+        self.commands: dict[str, None] = {}
+        self.files: dict[FileUse, None] = {}
+        self.hosts: dict[str, None] = {}
+        self.has_unknown_files = self.outbound = self.is_opaque = False
+        self._denials: dict[str, None] = {}
+        self._floors: dict[tuple[int, str], None] = {}
+        self._budget = budget
+
+    def deny(self, reason: str) -> None:
+        self._denials[reason] = None
+
+    def floor(self, risk: int, reason: str) -> None:
+        self._floors[risk, reason] = None
+
+    def spend(self, characters: int) -> None:
+        """Charge for generated text: braces and `x=$x$x` would otherwise grow exponentially."""
+        self._budget -= characters
+        if self._budget < 0:
+            raise TooComplexError
+
+    def report(self) -> ShellReport:
+        return ShellReport(
+            tuple(self.commands),
+            tuple(self.files),
+            self.has_unknown_files,
+            tuple(self.hosts),
+            tuple(self._denials),
+            tuple(sorted(self._floors, reverse=True)),
+            self.outbound,
+            self.is_opaque,
+        )
