@@ -3,6 +3,7 @@
 GuardError
 ├── PolicyError                 the policy cannot be used
 ├── GuardDenied                 a tool call was refused
+│   └── ApprovalPending         until a person approves it
 ├── GuardrailTripwireError      text was refused on its way to or from a model
 │   └── GuardrailCheckFailedError   because a check was unable to run
 └── ToolError                   raised by a tool to report an ordinary failure
@@ -55,6 +56,16 @@ class GuardDenied(GuardError):
     decision: Any = None
 
 
+class ApprovalPending(GuardDenied):
+    """A person has been asked. The same call passes once they approve."""
+
+    def __init__(self, cause: str, request_id: str, expires_at: str | None) -> None:
+        fix = "Do other work or tell the user, then repeat exactly the same call."
+        details = {"approvalId": request_id, "expiresAt": expires_at}
+        super().__init__("APPROVAL_REQUIRED", cause, fix, retryable=True, details=details)
+        self.request_id = request_id
+
+
 class GuardrailTripwireError(GuardError):
     """A content rule refused text at `stage`."""
 
@@ -96,3 +107,10 @@ class ToolError(GuardError):
 def unreadable(cause: str, fix: str) -> GuardError:
     """The refusal for content that is malformed or past a limit, and so cannot be judged."""
     return GuardError("UNREADABLE_CONTENT", cause, fix)
+
+
+def denied(
+    reason: str, fix: str, code: str = "TOOL_DENIED", *, retryable: bool = False
+) -> GuardDenied:
+    """The refusal of a tool call for one reason."""
+    return GuardDenied(code, reason, fix, retryable=retryable, details={"reasons": [reason]})

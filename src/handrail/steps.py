@@ -15,9 +15,20 @@ T = TypeVar("T")
 
 
 class Blocking(NamedTuple):
-    """A call that may hold up its thread."""
+    """A call that may hold up its thread.
+
+    The async driver first tries `attempt`, if there is one, on the event loop: it does the same
+    work when that takes no waiting, and otherwise does nothing and raises `WouldBlock`. It then
+    awaits `twin`, the call's async form, or failing that makes the call in a thread.
+    """
 
     call: Callable[[], Any]
+    attempt: Callable[[], Any] | None = None
+    twin: Callable[[], Awaitable[Any]] | None = None
+
+
+class WouldBlock(Exception):
+    """See `Blocking`."""
 
 
 Steps = Generator[Awaitable[Any] | Blocking, Any, T]
@@ -60,13 +71,11 @@ def run(steps: Steps[T]) -> T:
 
 async def arun(steps: Steps[T]) -> T:
     """Drive `steps` without blocking the running event loop."""
-    import asyncio
-
     try:
         wait = next(steps)
         while True:
             try:
-                outcome = await (asyncio.to_thread(wait.call) if type(wait) is Blocking else wait)  # type: ignore[misc]
+                outcome = await (_wait_aside(wait) if isinstance(wait, Blocking) else wait)
             except BaseException as error:
                 wait = steps.throw(error)
             else:
@@ -74,6 +83,17 @@ async def arun(steps: Steps[T]) -> T:
     except StopIteration as done:
         result: T = done.value
         return result
+
+
+async def _wait_aside(wait: Blocking) -> Any:
+    if wait.attempt:
+        try:
+            return wait.attempt()
+        except WouldBlock:
+            pass
+    import asyncio
+
+    return await (wait.twin() if wait.twin else asyncio.to_thread(wait.call))
 
 
 def _wait_inline(wait: Awaitable[Any] | Blocking) -> Any:

@@ -84,7 +84,7 @@ _LAYOUTS: list[tuple[str, Kind, Check]] = [
     (rf"{_ALONE}00[ -]0{{5}}-0000{_CLOSE_PHONE}", PHONE, checks.is_phone),
 ]  # fmt: skip
 _IPV4_LAYOUTS: list[tuple[str, Kind, Check]] = [
-    (rf"(?<!==)(?:0\.0\.0\.0(?![0an]|\.0))", IP_ADDRESS, checks.is_labelled_ipv4),
+    (r"(?<!==)(?:0\.0\.0\.0(?![0an]|\.0))", IP_ADDRESS, checks.is_labelled_ipv4),
     (rf"(?<=[an0][-/@]){_QUAD}", IP_ADDRESS, checks.is_attached_ipv4),
     (rf"(?<![an0][-/@])(?<![=\"]=)(?!0\.0\.0\.0(?!0)){_QUAD}", IP_ADDRESS, checks.is_ipv4),
 ]

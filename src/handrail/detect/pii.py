@@ -64,9 +64,11 @@ def _confirm_cnpjs(data: bytes, places: list[tuple[int, int]]) -> list[Span]:
         if not match or not is_valid_cnpj(match[0].replace(b"\\", b"")):
             continue
         start = match.start()
-        if b"/" in match[0] or is_mentioned(Label.TAX_ID, data, start):
-            spans.append((start, match.end(), _CNPJ))
-        elif may_be_tax_id(data, *match.span()) and not _TIMESTAMP_OR_HEX.fullmatch(match[0]):
+        if (
+            b"/" in match[0]
+            or is_mentioned(Label.TAX_ID, data, start)
+            or (may_be_tax_id(data, *match.span()) and not _TIMESTAMP_OR_HEX.fullmatch(match[0]))
+        ):
             spans.append((start, match.end(), _CNPJ))
     return spans
 

@@ -5,9 +5,11 @@ The result may accept too much, which only delays text, but never too little.
 
 import re
 import warnings
-from re import _constants as op
-from re import _parser
+from importlib import import_module
 from typing import Any
+
+# Python's own pattern parser, which has no public name.
+_parser, op = import_module("re._parser"), import_module("re._constants")
 
 _CATEGORIES = {
     op.CATEGORY_DIGIT: r"\d",

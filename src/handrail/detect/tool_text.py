@@ -6,8 +6,8 @@ from typing import Any
 _NAME_MAPS = frozenset({"properties", "patternProperties", "definitions", "$defs"})
 _STRUCTURE = frozenset(
     "object array string number integer boolean null function name title description type "
-    "inputSchema input_schema outputSchema output_schema parameters annotations items required "
-    "enum default additionalProperties anyOf oneOf allOf".split()
+    "inputSchema input_schema outputSchema output_schema parameters annotations items "
+    "required enum default additionalProperties anyOf oneOf allOf".split()
 )
 
 
@@ -18,7 +18,7 @@ def tool_fields(tool: Any) -> Mapping[str, Any]:
     if hasattr(tool, "model_dump"):
         fields: dict[str, Any] = tool.model_dump(exclude_none=True)
         return fields
-    return vars(tool)
+    return dict(vars(tool))
 
 
 def tool_text(tool: Any) -> str:

@@ -97,7 +97,7 @@ class View:
         return position + edit.raw_end - edit.end
 
     def _unmask(self, disguises: list[tuple[int, int]]) -> None:
-        data, pieces, edits = self.data, [], []
+        data, pieces, edits = self.data, list[bytes](), []
         done = position = raw = 0
         for start, width in disguises:
             if start < done:
@@ -149,12 +149,17 @@ def _reading(char: str) -> bytes:
     return encode(unicodedata.normalize("NFKC", char)[0])
 
 
+def splice(text: str, changes: Iterable[tuple[int, int, str]]) -> str:
+    """`text` with each `start:end` replaced. The changes are in order and do not overlap."""
+    pieces, done = list[str](), 0
+    for start, end, new in changes:
+        pieces += text[done:start], new
+        done = end
+    return "".join(pieces) + text[done:]
+
+
 def unescape(text: str) -> str:
     """`text` with its `\\uXXXX` escapes decoded."""
     if "\\u" not in text:
         return text
-    pieces, done = [], 0
-    for edit in View(text).edits:
-        pieces += text[done : edit.raw_start], edit.char
-        done = edit.raw_end
-    return "".join(pieces) + text[done:]
+    return splice(text, ((edit.raw_start, edit.raw_end, edit.char) for edit in View(text).edits))

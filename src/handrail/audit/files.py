@@ -1,0 +1,125 @@
+"""The files of one log: its segments and its checkpoint, and reading them."""
+
+import os
+import re
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from handrail.audit.chain import (
+    FORMAT_VERSION,
+    Entry,
+    Head,
+    Verification,
+    is_signed,
+    signature,
+    verify_chain,
+)
+from handrail.errors import GuardError
+
+_decode = msgspec.json.Decoder(dict[str, Any]).decode
+# The checkpoint is overwritten in place, so it has a fixed size that fits in one disk sector.
+CHECKPOINT_BYTES = 256
+
+
+def checkpoint_path(log: Path) -> Path:
+    return log.with_name(f"{log.name}.checkpoint")
+
+
+def rotated_segments(log: Path) -> dict[int, Path]:
+    """`audit.000001.jsonl` and so on, oldest first."""
+    name = re.compile(rf"{re.escape(log.stem)}\.(\d{{6,}}){re.escape(log.suffix)}")
+    siblings = log.parent.iterdir() if log.parent.is_dir() else ()
+    found = {int(match[1]): path for path in siblings if (match := name.fullmatch(path.name))}
+    return dict(sorted(found.items()))
+
+
+def segments(log: Path) -> list[Path]:
+    return [*rotated_segments(log).values(), *([log] if log.exists() else [])]
+
+
+def parse_line(line: bytes) -> Entry | None:
+    try:
+        return _decode(line.removeprefix(b"\xef\xbb\xbf"))
+    except (msgspec.DecodeError, UnicodeDecodeError, RecursionError):
+        return None
+
+
+def format_checkpoint(head: Head, key: bytes | None) -> bytes:
+    signed = f',"signature":"{signature(key, _signed_text(head))}"' if key else ""
+    text = f'{{"v":{FORMAT_VERSION},"entries":{head.seq},"hash":"{head.hash}"{signed}}}'
+    return text.encode().ljust(CHECKPOINT_BYTES - 1) + b"\n"
+
+
+def head_of(record: Entry | None, count: str = "seq") -> Head | None:
+    """The head that an entry, or a checkpoint with its count of `entries`, describes."""
+    if (
+        record
+        and type(record.get(count)) is int
+        and re.fullmatch("[0-9a-f]{64}", str(record.get("hash")))
+    ):
+        return Head(record[count], record["hash"])
+    return None
+
+
+def read_entries(
+    log: Path, on_progress: Callable[[int], object] | None = None, torn: list[bytes] | None = None
+) -> Iterator[Entry | None]:
+    """Every entry in order; None for a line that is not one. An unfinished last line goes to `torn`."""
+    for path in segments(log):
+        with path.open("rb") as file:
+            while lines := file.readlines(1 << 18):
+                for line in lines:
+                    entry = parse_line(line)
+                    if entry is None and path == log and not line.endswith(b"\n"):
+                        if torn is not None:
+                            torn.append(line)
+                        return
+                    if entry is not None or line.strip():
+                        yield entry
+                if on_progress:
+                    on_progress(sum(map(len, lines)))
+
+
+def verify_audit_file(
+    path: str | os.PathLike[str],
+    key: bytes | str | None = None,
+    on_progress: Callable[[int], object] | None = None,
+) -> Verification:
+    """Check a log, its rotated segments and its checkpoint."""
+    log, torn = Path(path), list[bytes]()
+    try:
+        # Read first: a writer may append meanwhile, and a checkpoint may lag but never lead.
+        mark = checkpoint_path(log).read_bytes() if checkpoint_path(log).exists() else b""
+        if not mark and not segments(log):
+            raise FileNotFoundError(0, "there is no such file")
+        record = parse_line(mark)
+        checkpoint = head_of(record, "entries")
+        result = verify_chain(read_entries(log, on_progress, torn), key, checkpoint)
+    except OSError as error:
+        raise GuardError(
+            "INTERNAL", f"Cannot read the audit log {log}: {error.strerror}.", "Check the path."
+        ) from None
+    if torn:
+        result.warnings.append(
+            "The last line is unfinished, as after a crash, and was not counted."
+        )
+    if not result.ok:
+        return result
+    if key and result.entries and not _is_authentic(record, checkpoint, key):
+        result.ok, result.reason = False, "the checkpoint is missing, or its signature is wrong"
+    elif checkpoint is None:
+        result.warnings.append("There is no checkpoint, so entries cut from the end cannot show.")
+    return result
+
+
+def _is_authentic(record: Entry | None, head: Head | None, key: bytes | str) -> bool:
+    secret = key.encode() if isinstance(key, str) else key
+    return bool(record and head and is_signed(secret, _signed_text(head), record.get("signature")))
+
+
+def _signed_text(head: Head) -> str:
+    # Not the hash alone, or an entry's signature could pass for a checkpoint's.
+    return f"{head.seq}:{head.hash}"

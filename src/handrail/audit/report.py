@@ -1,0 +1,155 @@
+"""What the agents did, from the log alone."""
+
+from collections import Counter, defaultdict, deque
+from collections.abc import Iterable
+from typing import Any
+
+from handrail.audit.chain import Entry, Verification
+
+_INTERVENTIONS_SHOWN = 50
+_TOOLS_SHOWN = 10
+_RUNS_SHOWN = 30
+_REASONS_SHOWN = 5
+_EXAMPLES_SHOWN = 3
+_PLURALS = {
+    "create": "creates",
+    "update": "updates",
+    "delete": "deletes",
+    "send": "sends",
+    "execute": "executes",
+}
+
+
+class _Refusals:
+    """The asks and denials of one tool."""
+
+    def __init__(self) -> None:
+        self.counts: Counter[str] = Counter()
+        self.highest_risk = 0
+        self.reasons: Counter[str] = Counter()
+        self.examples: list[Any] = []
+
+    def add(self, entry: Entry) -> None:
+        self.counts[entry["evaluated_decision"]] += 1
+        self.highest_risk = max(self.highest_risk, entry.get("risk_score", 0))
+        self.reasons.update(entry.get("reasons") or [entry["reason"]])
+        if len(self.examples) < _EXAMPLES_SHOWN and entry["args"] not in self.examples:
+            self.examples.append(entry["args"])
+
+    def summary(self) -> dict[str, Any]:
+        return {
+            "asks": self.counts["ask"],
+            "denials": self.counts["deny"],
+            "highest_risk": self.highest_risk,
+            "reasons": [reason for reason, _ in self.reasons.most_common(_REASONS_SHOWN)],
+            "examples": self.examples,
+        }
+
+
+class _Tally:
+    def __init__(self) -> None:
+        self.counts: dict[str, Counter[str]] = defaultdict(Counter)
+        self.would_have: dict[str, float] = dict.fromkeys([*_PLURALS.values(), "usd"], 0)
+        self.actual: dict[str, float] = dict.fromkeys(["writes", "deletes", "sends", "usd"], 0)
+        self.runs: dict[str, dict[str, float]] = {}
+        self.refusals: dict[str, _Refusals] = defaultdict(_Refusals)
+        self.interventions: deque[dict[str, Any]] = deque(maxlen=_INTERVENTIONS_SHOWN)
+        self.intervention_count = 0
+        self.unfinished: dict[int, Entry] = {}
+
+    def add(self, entry: Entry) -> None:
+        kind = entry.get("kind")
+        if entry.get("stage") == "executing":
+            self.unfinished[entry["seq"]] = entry
+            return
+        if kind not in ("call", "model", "spend", "content"):
+            return
+        self.unfinished.pop(entry.get("started_seq", 0), None)
+        outcome = entry["outcome"]
+        for hit in entry.get("hits", ()):
+            self.counts["findings"][hit["category"]] += hit["count"]
+        # Moved to the end, so that the latest runs are the ones shown.
+        run = self.runs.pop(entry["run_id"], None) or {"calls": 0, "refused": 0, "usd": 0}
+        self.runs[entry["run_id"]] = run
+        if outcome in ("blocked", "halted", "pending") or "would_refuse" in entry:
+            run["refused"] += 1
+            self._intervene(entry)
+        if outcome != "blocked" and (usd := entry.get("usd")):
+            total = self.would_have if outcome == "faked" else self.actual
+            for sums in (total, run):
+                sums["usd"] = round(sums["usd"] + usd, 6)
+        self.counts["kinds"][kind] += 1
+        if kind == "call":
+            run["calls"] += 1
+            self._add_call(entry)
+
+    def _add_call(self, entry: Entry) -> None:
+        for name, field in (
+            ("class", "class"),
+            ("outcome", "outcome"),
+            ("tools", "tool"),
+            ("upstreams", "upstream"),
+        ):
+            if field in entry:
+                self.counts[name][entry[field]] += 1
+        plural = _PLURALS.get(entry["verb"])
+        if entry["outcome"] == "faked" and plural:
+            self.would_have[plural] += 1
+        elif entry["outcome"] == "ok" and "mutation" in entry:
+            for name in self.actual.keys() & {"writes", plural}:
+                self.actual[name] += 1
+        if entry["evaluated_decision"] != "allow" and entry["outcome"] != "cancelled":
+            self.refusals[entry["tool"]].add(entry)
+
+    def _intervene(self, entry: Entry) -> None:
+        observed = entry.get("would_refuse")
+        error = entry.get("error") or (
+            observed[0] if observed else {"code": "CONTENT_BLOCKED", "cause": ""}
+        )
+        self.intervention_count += 1
+        self.interventions.append(
+            {
+                "seq": entry["seq"],
+                "ts": entry["ts"],
+                "tool": entry.get("tool") or entry.get("model") or entry["kind"],
+                "code": error["code"],
+                "reason": error["cause"],
+                "observed_only": bool(observed) and "error" not in entry,
+            }
+        )
+
+
+def build_report(entries: Iterable[Entry], chain: Verification | None = None) -> dict[str, Any]:
+    tally = _Tally()
+    for entry in entries:
+        tally.add(entry)
+    counts = tally.counts
+    if tally.unfinished:
+        counts["outcome"]["interrupted"] = len(tally.unfinished)
+    return {
+        "calls": counts["kinds"]["call"] + len(tally.unfinished),
+        "model_calls": counts["kinds"]["model"],
+        "by_class": dict(counts["class"]),
+        "by_outcome": dict(counts["outcome"]),
+        "would_have": tally.would_have,
+        "actual": tally.actual,
+        "findings": dict(counts["findings"].most_common()),
+        "intervention_count": tally.intervention_count,
+        "interventions": list(tally.interventions),
+        "interrupted": [
+            {key: entry[key] for key in ("seq", "ts", "tool", "args")}
+            for entry in tally.unfinished.values()
+        ],
+        "busiest_tools": dict(counts["tools"].most_common(_TOOLS_SHOWN)),
+        "run_count": len(tally.runs),
+        "runs": dict(list(tally.runs.items())[-_RUNS_SHOWN:]),
+        "upstreams": dict(counts["upstreams"]),
+        "refusals": {tool: own.summary() for tool, own in tally.refusals.items()},
+        "chain": chain
+        and {
+            "ok": chain.ok,
+            "entries": chain.entries,
+            "broken_at": chain.broken_at,
+            "reason": chain.reason,
+        },
+    }

@@ -1,0 +1,127 @@
+"""One rule's conditions, compiled."""
+
+import glob
+import os
+import re
+import sys
+from collections.abc import Iterator
+from fnmatch import translate
+from typing import Any, NamedTuple
+
+from handrail.calls.arguments import as_number, value_at
+from handrail.calls.roles import resolve
+from handrail.detect.regex import compile_linear
+from handrail.detect.view import encode
+from handrail.policy.capabilities import ArgumentTest
+
+_MISSING = object()
+# The usual macOS file system ignores case.
+fold_path = str.casefold if sys.platform == "darwin" else str
+
+
+def ancestors(path: str) -> Iterator[str]:
+    """The path itself, then each folder above it."""
+    while path:
+        yield path
+        path = path.rpartition("/")[0]
+    yield "/"
+
+
+class PathPattern(NamedTuple):
+    """`base` is the part with no wildcards; `rest` must match what lies below it."""
+
+    base: str
+    rest: str
+    below: re.Pattern[str] | None
+
+    @classmethod
+    def forms(cls, pattern: str, directory: str) -> tuple["PathPattern", "PathPattern"]:
+        """As written, and with the links in its base resolved."""
+        parts = pattern.split("/")
+        wild = next((i for i, part in enumerate(parts) if re.search(r"[*?]", part)), len(parts))
+        base, rest = "/".join(parts[:wild]) or ("/" if wild else "."), parts[wild:]
+        steps = [
+            r"(?:/[^/]+)*" if part == "**" else f"/{_component(part)}" for part in rest if part
+        ]
+        below = re.compile(fold_path("".join(steps))) if rest not in ([], ["**"]) else None
+        written, real = resolve(base, directory)
+        return cls(fold_path(written), "/".join(rest), below), cls(
+            fold_path(real), "/".join(rest), below
+        )
+
+    def matches(self, path: str) -> bool:
+        if not self.rest:
+            return path == self.base
+        stem = self.base.rstrip("/")
+        if path != self.base and not path.startswith(stem + "/"):
+            return False
+        return self.below is None or self.below.fullmatch(path, len(stem)) is not None
+
+    def has_file_under(self, folder: str) -> bool:
+        """Whether something that it matches exists below `folder`."""
+        inside = folder.rstrip("/") + "/"
+        if self.below is None:
+            return self.base.startswith(inside) and os.path.lexists(self.base)
+        pattern = f"{glob.escape(self.base.rstrip('/'))}/{self.rest.replace('[', '[[]')}"
+        found = glob.iglob(pattern, recursive=True, include_hidden=True)
+        return any(fold_path(path).startswith(inside) for path in found)
+
+
+def _component(part: str) -> str:
+    return "[^/]*".join(re.escape(piece).replace(r"\?", "[^/]") for piece in re.split(r"\*+", part))
+
+
+def domain_keys(host: str) -> Iterator[str]:
+    """The entries that would match this host."""
+    yield host
+    while "." in host:
+        host = host.partition(".")[2]
+        yield f"*.{host}"
+
+
+def command_pattern(pattern: str) -> re.Pattern[str]:
+    """`git push` matches that command with any arguments, as `git push*` does."""
+    text = " ".join(pattern.split()).replace("[", "[[]")
+    forms = [text, text.removesuffix(" *")] if text.endswith("*") else [text, f"{text} *"]
+    return re.compile("|".join(map(translate, forms)))
+
+
+def argument_passes(arguments: dict[str, Any], path: str, test: ArgumentTest, allows: bool) -> bool:
+    """An allow rule needs every value of a list to pass; any one is enough to ask or deny."""
+    values = [value_at(arguments, path, _MISSING)]
+    while any(type(value) is list and value and value != test.equals for value in values):
+        values = [
+            item
+            for value in values
+            for item in (
+                value if type(value) is list and value and value != test.equals else [value]
+            )
+        ]
+    results = (value is not _MISSING and _passes(value, test, allows) for value in values)
+    return all(results) if allows else any(results)
+
+
+def _passes(value: Any, test: ArgumentTest, allows: bool) -> bool:
+    if "equals" in test.model_fields_set and not _same(value, test.equals, allows):
+        return False
+    if test.one_of and not any(_same(value, option, allows) for option in test.one_of):
+        return False
+    if test.matches:
+        if not isinstance(value, str | int | float):
+            return value is not None and not allows
+        if not compile_linear(test.matches).fullmatch(encode(str(value))):
+            return False
+    if test.min is None and test.max is None:
+        return True
+    number = as_number(value)
+    if number is None:
+        # What cannot be compared is never allowed, and is never let past a restriction.
+        return value is not None and not allows
+    return (test.min is None or number >= test.min) and (test.max is None or number <= test.max)
+
+
+def _same(value: Any, expected: Any, allows: bool) -> bool:
+    if value == expected and isinstance(value, bool) == isinstance(expected, bool):
+        return True
+    # A tool may well read "true" as true and "5" as 5, so a restriction does too.
+    return not allows and str(value).strip().lower() == str(expected).lower()

@@ -1,0 +1,160 @@
+"""Which argument is the path, the command, the URL or a recipient, and whether each is sound."""
+
+import os
+import re
+from collections.abc import Collection
+from typing import Any, NamedTuple
+from urllib.parse import urlsplit
+
+from handrail.errors import GuardDenied, denied
+from handrail.policy.capabilities import COMMAND_CAPABILITIES, ToolFacts, host_key
+
+_RECIPIENTS = ("to", "cc", "bcc", "recipient", "recipients")
+_USUAL_PATHS = ("path", "paths", "file", "file_path", "filepath", "filename")
+_BAD_IN_URL = re.compile(r"[\s\\\x00-\x1f\x7f]")
+
+
+class Roles(NamedTuple):
+    """Parameter names. For a tool with no capability they are guesses, used for hard denials only."""
+
+    paths: tuple[str, ...] = ()
+    commands: tuple[str, ...] = ()
+    urls: tuple[str, ...] = ()
+    recipients: tuple[str, ...] = ()
+    canonical: dict[str, str] = {}
+    """From a parameter's own name to its role's."""
+    are_guessed: bool = False
+
+
+class Targets(NamedTuple):
+    """What one call touches. Each value comes with the name of its argument."""
+
+    paths: list[tuple[str, str]]
+    commands: list[tuple[str, str]]
+    hosts: list[tuple[str, str]]
+
+
+def roles_for(facts: ToolFacts, parameters: Collection[str] | None) -> Roles:
+    """Raises ValueError if a function with these `parameters` cannot play its roles."""
+    capability = facts.capability or ""
+    if not capability:
+        return Roles(facts.path_arg or _USUAL_PATHS, ("cmd", "command"), ("url",), are_guessed=True)
+    roles = Roles(paths=facts.path_arg or (), recipients=facts.recipient_args or ())
+    canonical = {facts.content_arg: "content"} if facts.content_arg else {}
+    if capability.startswith("filesystem.") and capability.partition(".")[2] in (
+        "read",
+        "write",
+        "delete",
+    ):
+        roles = roles._replace(paths=facts.path_arg or ("path",))
+        canonical[roles.paths[0]] = "path"
+    elif capability in COMMAND_CAPABILITIES:
+        usual = [name for name in ("cmd", "command") if parameters is None or name in parameters]
+        roles = roles._replace(
+            commands=(facts.command_arg,) if facts.command_arg else tuple(usual or ["cmd"])
+        )
+        canonical |= dict.fromkeys(roles.commands, "cmd")
+    elif capability == "network.request":
+        roles = roles._replace(urls=(facts.url_arg or "url",))
+        canonical[roles.urls[0]] = "url"
+    elif capability in ("email.send", "message.send") and not roles.recipients:
+        present = (name for name in _RECIPIENTS if parameters is None or name in parameters)
+        roles = roles._replace(recipients=tuple(present))
+    for name in (*roles.paths, *roles.recipients, *canonical) if parameters is not None else ():
+        if name not in (parameters or ()):
+            raise ValueError(
+                f"Capability {capability} needs a parameter '{name}'. Add it, or name the one that "
+                "plays this role with path_arg, content_arg, command_arg, "
+                "url_arg or recipient_args."
+            )
+        if canonical.get(name, name) != name and canonical[name] in (parameters or ()):
+            raise ValueError(
+                f"'{name}' plays the role of '{canonical[name]}', which "
+                "is another parameter. Rename one."
+            )
+    return roles._replace(canonical={own: role for own, role in canonical.items() if own != role})
+
+
+def invalid(argument: str, problem: str, fix: str) -> GuardDenied:
+    return denied(f"Argument '{argument}' {problem}.", fix, "INVALID_ARGUMENTS")
+
+
+def targets_of(roles: Roles, arguments: dict[str, Any], max_recipients: int | None) -> Targets:
+    if roles.are_guessed:
+        paths, commands, urls = (_strings(names, arguments) for names in roles[:3])
+        hosts = [(name, "") for name, url in urls if url.startswith(("http://", "https://"))]
+        return Targets([pair for pair in paths if _could_be_path(pair[1])], commands, hosts)
+    for own, role in roles.canonical.items():
+        if own in arguments and role in arguments:
+            raise invalid(role, f"clashes with '{own}'", "Send only one of them.")
+    if max_recipients is not None and roles.recipients:
+        parts = (re.split("[,;]", text) for _, text in _strings(roles.recipients, arguments))
+        if sum(bool(part.strip()) for listed in parts for part in listed) > max_recipients:
+            name = next(name for name in roles.recipients if arguments.get(name))
+            raise invalid(name, f"makes over {max_recipients} recipients", "Send to fewer.")
+    return Targets(
+        _required(roles.paths, arguments),
+        _required(roles.commands, arguments, one_each=True),
+        [(name, _host(name, url)) for name, url in _required(roles.urls, arguments)],
+    )
+
+
+def resolve(path: str, directory: str) -> tuple[str, str]:
+    """The absolute path as written, and where it really leads."""
+    joined = os.path.join(directory, os.path.expanduser(path))
+    return os.path.normpath(joined), os.path.realpath(joined)
+
+
+def _could_be_path(text: str) -> bool:
+    return len(text) <= 4096 and "\0" not in text
+
+
+def _strings(names: tuple[str, ...], arguments: dict[str, Any]) -> list[tuple[str, str]]:
+    values = ((name, arguments[name]) for name in names if name in arguments)
+    items = ((name, item) for name, v in values for item in (v if type(v) is list else [v]))
+    return [(name, item) for name, item in items if isinstance(item, str)]
+
+
+def _required(
+    names: tuple[str, ...], arguments: dict[str, Any], one_each: bool = False
+) -> list[tuple[str, str]]:
+    found = []
+    for name in names:
+        value = arguments.get(name)
+        if value is None:
+            continue
+        if one_each and type(value) is list and all(type(word) is str for word in value):
+            from shlex import join
+
+            value = join(value)
+        for item in value if type(value) is list else [value]:
+            if type(item) is not str or not item.strip() or "\0" in item:
+                raise invalid(
+                    name, "is empty, is not text or holds a NUL", "Give it as plain text."
+                )
+            if not one_each and len(item) > 32_768:
+                raise invalid(name, "is too long", "Keep it under 32 KB.")
+            found.append((name, item))
+    if names and not found:
+        raise invalid(names[0], "is missing", "Add it.")
+    return found
+
+
+def _host(name: str, url: str) -> str:
+    try:
+        parts = urlsplit(url)
+        is_sound = parts.scheme in ("http", "https") and "@" not in parts.netloc and parts.port != 0
+        if (
+            is_sound
+            and parts.hostname
+            and "%" not in parts.hostname
+            and not _BAD_IN_URL.search(url)
+        ):
+            return host_key(parts.hostname)
+    except ValueError:
+        pass
+    raise invalid(
+        name,
+        "is not a plain web address",
+        "Give an http(s) URL with a host, and no credentials, spaces, backslashes or bad port.",
+    )

@@ -1,0 +1,87 @@
+"""The records that calls share through a store, and the interface that a store offers."""
+
+from collections.abc import Callable
+from functools import cache
+from typing import Any, Protocol, TypeVar
+
+import msgspec
+
+T = TypeVar("T")
+
+
+class Rows(Protocol):
+    """Keys and values inside one transaction. An expired row is as good as absent."""
+
+    def get(self, *keys: str) -> list[bytes | None]: ...
+
+    def put(self, key: str, value: bytes, expires: float | None = None) -> None: ...
+
+    def delete(self, key: str) -> None: ...
+
+    def scan(self, prefix: str) -> list[tuple[str, bytes]]:
+        """Every row whose key begins so, in order of key."""
+
+
+class Store(Protocol):
+    """Shared state. Unless `wait` is true, a method raises `WouldBlock` rather than wait."""
+
+    def read(self, work: Callable[[Rows], T], wait: bool = True) -> T: ...
+
+    def write(self, work: Callable[[Rows], T], wait: bool = True, durable: bool = False) -> T:
+        """Run `work` alone among all writers. If it raises, nothing that it wrote remains."""
+
+
+dump = msgspec.json.Encoder().encode
+
+
+@cache
+def _decoder(kind: Any) -> Any:
+    return msgspec.json.Decoder(kind).decode
+
+
+def parse(data: bytes | None, kind: type[T]) -> T | None:
+    record: T | None = None if data is None else _decoder(kind)(data)  # type: ignore[arg-type]
+    return record
+
+
+def load(rows: Rows, key: str, kind: type[T]) -> T | None:
+    return parse(rows.get(key)[0], kind)
+
+
+def load_all(rows: Rows, prefix: str, kind: type[T]) -> list[T]:
+    return [_decoder(kind)(data) for _, data in rows.scan(prefix)]  # type: ignore[arg-type]
+
+
+class Run(msgspec.Struct, omit_defaults=True):
+    """One session's state."""
+
+    counters: dict[str, float] = {}
+    window: list[str] = []
+    """The latest calls' loop keys, oldest first."""
+    repeats: dict[str, int] = {}
+    """For each key in the window, how many of its occurrences there do not count as repeats."""
+    results: dict[str, str] = {}
+    """For a key in the window, a hash of its last result."""
+    denials: int = 0
+    halted: str | None = None
+    cancelled: bool = False
+    saw_secret: bool = False
+
+
+class RunId(msgspec.Struct, frozen=True):
+    """A run belongs to its agent, so that nobody can join another's."""
+
+    agent: str
+    run: str
+    lifetime_s: float
+    is_named: bool = False
+
+    @property
+    def key(self) -> str:
+        return f"run/{len(self.agent)}/{self.agent}/{self.run}"
+
+    def load(self, rows: Rows) -> Run:
+        return load(rows, self.key, Run) or Run()
+
+    def save(self, rows: Rows, run: Run, now: float) -> None:
+        rows.put(self.key, dump(run), now + self.lifetime_s)

@@ -1,0 +1,144 @@
+"""Options and output that the commands share."""
+
+import sys
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import click
+import msgspec
+from rich import box
+from rich.console import Console
+from rich.table import Table
+from rich.text import Text
+
+from handrail.audit.rendering import printable
+from handrail.guard.runtime import Runtime
+from handrail.policy import Policy, load_policy, recommended_policy
+
+_LOCAL_POLICY = Path("handrail.yaml")
+_LONG_INPUT_BYTES = 2 << 20
+_COLOURS = {
+    "green": ("ok", "allow", "approved", "verified"),
+    "yellow": ("ask", "pending", "faked", "withheld"),
+    "red": ("deny", "denied", "blocked", "halted", "error", "broken"),
+}
+_STYLES = {word: colour for colour, words in _COLOURS.items() for word in words}
+
+
+def _load(_ctx: click.Context, _option: click.Parameter, path: str | None) -> Policy:
+    if path is None and not _LOCAL_POLICY.exists():
+        return recommended_policy()
+    return load_policy(Path(path or _LOCAL_POLICY))
+
+
+policy_option = click.option(
+    "--policy",
+    metavar="FILE",
+    callback=_load,
+    help="Default: handrail.yaml here, else the recommended policy.",
+)
+json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+
+
+def runtime_of(policy: Policy) -> Runtime:
+    return Runtime(policy, None, None, None, {}, None, ())
+
+
+def existing_state(policy: Policy) -> Runtime:
+    """For commands that only look, and so must not make a state folder."""
+    exists = policy.path(f"{policy.state.dir}/state.db").exists()
+    return Runtime(policy, None, None if exists else "memory", None, {}, None, ())
+
+
+def console(stderr: bool = False) -> Console:
+    # A pipe has no width, and its reader wants whole lines.
+    is_terminal = (sys.stderr if stderr else sys.stdout).isatty()
+    return Console(
+        stderr=stderr,
+        markup=False,
+        emoji=False,
+        highlight=False,
+        width=None if is_terminal else 160,
+    )
+
+
+def cell(value: Any) -> Text:
+    if isinstance(value, Text):
+        return value
+    text = "" if value is None else printable(value)
+    return Text(text, style=_STYLES.get(text, ""))
+
+
+def table(title: str | None, columns: Sequence[str], rows: Iterable[Sequence[Any]]) -> Table:
+    grid = Table(
+        title=title,
+        title_justify="left",
+        title_style="bold",
+        box=box.SIMPLE_HEAD,
+        show_header=any(columns),
+    )
+    for column in columns:
+        grid.add_column(column, overflow="fold")
+    for row in rows:
+        grid.add_row(*map(cell, row))
+    return grid
+
+
+def print_json(value: Any) -> None:
+    import json
+
+    # ASCII only, so that no terminal escape or bidi control comes through.
+    click.echo(json.dumps(msgspec.to_builtins(value), indent=2))
+
+
+def show(
+    as_json: bool, data: Any, columns: Sequence[str], rows: Sequence[Sequence[Any]], empty: str
+) -> None:
+    if as_json:
+        print_json(data)
+    else:
+        console().print(table(None, columns, rows) if rows else empty)
+
+
+def parse_assignments(pairs: Iterable[str]) -> dict[str, Any]:
+    """`name=value` pairs. A value that reads as JSON is taken as JSON."""
+    values = {}
+    for pair in pairs:
+        name, found, text = pair.partition("=")
+        if not (name and found):
+            raise click.BadParameter("Write it as name=value.")
+        try:
+            values[name] = msgspec.json.decode(text)
+        except ValueError:
+            values[name] = text
+    return values
+
+
+@contextmanager
+def progress(label: str, total: int | None) -> Iterator[Callable[[int], None]]:
+    """Yields a function to call with each count of bytes done. The bar shows only for long input."""
+    from rich.progress import BarColumn, DownloadColumn, Progress, TimeRemainingColumn
+
+    errors = console(stderr=True)
+    columns = label, BarColumn(), DownloadColumn(), TimeRemainingColumn()
+    bar = Progress(
+        *columns,
+        console=errors,
+        transient=True,
+        disable=not errors.is_terminal,
+        redirect_stdout=False,
+    )
+    task = bar.add_task("", total=total)
+
+    def advance(count: int) -> None:
+        bar.advance(task, count)
+        if max(total or 0, bar.tasks[0].completed) >= _LONG_INPUT_BYTES:
+            bar.start()
+
+    try:
+        yield advance
+    finally:
+        if bar.live.is_started:
+            bar.stop()

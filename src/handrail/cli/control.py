@@ -1,0 +1,119 @@
+"""The kill switch, and the state of things."""
+
+import os
+import time
+from typing import Any
+
+import click
+
+from handrail.calls import approvals
+from handrail.calls.caps import Counters, day_key
+from handrail.calls.state import Rows, Run, load, parse
+from handrail.cli.common import (
+    console,
+    existing_state,
+    json_option,
+    policy_option,
+    print_json,
+    runtime_of,
+    table,
+)
+from handrail.guard import operator
+from handrail.guard.kill import KILL_KEY
+from handrail.policy import Policy
+from handrail.steps import run
+
+
+@click.command()
+@click.option("--run", "run_id", metavar="ID", help="Also show this run's counters.")
+@click.option("--all", "every_run", is_flag=True, help="Also show every live run's counters.")
+@json_option
+@policy_option
+def status(run_id: str | None, every_run: bool, as_json: bool, policy: Policy) -> None:
+    """Show the mode, the kill switch, today's counters and pending approvals."""
+    runtime = existing_state(policy)
+
+    def look(rows: Rows) -> dict[str, Any]:
+        now, runs = time.time(), []
+        for key, data in rows.scan("run/") if run_id or every_run else ():
+            _, length, rest = key.split("/", 2)
+            agent, own_id, state = (
+                rest[: int(length)],
+                rest[int(length) + 1 :],
+                parse(data, Run) or Run(),
+            )
+            if every_run or own_id == run_id:
+                stopped = "cancelled" if state.cancelled else "halted" if state.halted else "live"
+                runs.append(
+                    {"agent": agent, "run_id": own_id, "state": stopped, "counters": state.counters}
+                )
+        return {
+            "mode": runtime.mode,
+            "killed": runtime.kill.state(rows.get(KILL_KEY)[0]),
+            "pending_approvals": sum(r.status == "pending" for r in approvals.requests(rows, now)),
+            "today": load(rows, day_key(now), Counters) or {},
+            "today_faked": load(rows, day_key(now, faked=True), Counters) or {},
+            "caps": policy.caps.model_dump(),
+            "runs": runs,
+        }
+
+    state = runtime.store.read(look)
+    if as_json:
+        print_json(state)
+        return
+    killed, caps = state["killed"], policy.caps
+    switch = f"ON ({killed.source}, {killed.at}) {killed.reason}" if killed else "off"
+    facts = [
+        ("Mode", state["mode"]),
+        ("Kill switch", switch),
+        ("Pending approvals", state["pending_approvals"]),
+    ]
+    columns = state["today"], state["today_faked"], caps.per_day, caps.per_run
+    counters = [
+        (
+            name,
+            *(
+                f"{column[name]:,.6f}".rstrip("0").rstrip(".") if name in column else "-"
+                for column in columns
+            ),
+        )
+        for name in sorted({name for column in columns for name in column})
+    ]
+    out = console()
+    out.print(table(None, ("", ""), facts))
+    if counters:
+        out.print(
+            table(None, ("Counter", "Today (UTC)", "Faked today", "Day cap", "Run cap"), counters)
+        )
+    if state["runs"]:
+        out.print(
+            table(None, ("Agent", "Run", "State", "Counters"), (r.values() for r in state["runs"]))
+        )
+
+
+@click.command()
+@click.argument("reason", nargs=-1)
+@policy_option
+def kill(reason: tuple[str, ...], policy: Policy) -> None:
+    """Refuse every tool call until `handrail resume`."""
+    runtime = runtime_of(policy)
+    # The file goes first, since it works even when the database does not.
+    runtime.kill.write_file(" ".join(reason))
+    click.echo(
+        f"All tool calls that use {runtime.kill.file.parent} are "
+        "stopped. Undo with `handrail resume`."
+    )
+    run(operator.halt(runtime, " ".join(reason)))
+
+
+@click.command()
+@policy_option
+def resume(policy: Policy) -> None:
+    """Turn the kill switch off."""
+    was_set = policy.kill.env in os.environ
+    run(operator.resume(runtime_of(policy)))
+    click.echo("Tool calls may run again.")
+    if was_set:
+        click.echo(
+            f"Warning: {policy.kill.env} is set here. Unset it wherever agents start.", err=True
+        )

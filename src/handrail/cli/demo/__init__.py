@@ -1,0 +1,53 @@
+"""`handrail demo`."""
+
+import logging
+import os
+import tempfile
+from contextlib import ExitStack
+from importlib.util import find_spec
+from pathlib import Path
+
+import click
+
+from handrail.cli.common import console
+from handrail.errors import GuardError
+
+
+@click.command()
+@click.option(
+    "--base-url", metavar="URL", help="An OpenAI-compatible API. Its key comes from OPENAI_API_KEY."
+)
+@click.option("--model", metavar="NAME", help="A real model to use instead of the scripted one.")
+def demo(base_url: str | None, model: str | None) -> None:
+    """Watch a guarded support agent handle a ticket with personal data and a planted instruction."""
+    if base_url and not model:
+        raise click.UsageError("--base-url needs --model.")
+    if find_spec("openai") is None:
+        raise GuardError(
+            "INTERNAL", "The demo needs the openai package.", "Install it: pip install openai"
+        )
+    import openai
+
+    from handrail.cli.demo import agent, controls, display, scripted_model
+
+    out = console()
+    # The demo plays the approver itself.
+    logging.getLogger("handrail").setLevel(logging.ERROR)
+    with ExitStack() as stack:
+        folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
+        url = base_url if model else stack.enter_context(scripted_model.serve())
+        api_key = (os.environ.get("OPENAI_API_KEY") if model else None) or "none"
+        display.introduce(out, model, url)
+        try:
+            story = agent.handle_ticket(
+                folder, url, model or "scripted", api_key, trust_env=bool(model)
+            )
+        except openai.APIError as error:
+            raise GuardError(
+                "UPSTREAM_ERROR",
+                f"The model call failed: {error}",
+                "Check --base-url, --model and OPENAI_API_KEY.",
+            ) from None
+        display.tell(out, story)
+        display.list_controls(out, list(controls.exercise(folder)))
+        display.show_log(out, folder / "audit.jsonl")

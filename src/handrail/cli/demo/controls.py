@@ -1,0 +1,37 @@
+"""The same tools, misused on purpose: a dry run, a loop, a cap and an approval."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+from handrail.cli.demo.shop import open_shop
+from handrail.errors import ApprovalPending
+from handrail.guard.call import CallResult
+
+Scene = tuple[str, str, CallResult]
+"""The control, what was tried, and what came of it."""
+
+
+def exercise(folder: Path) -> Iterator[Scene]:
+    rehearsal, _ = open_shop(folder, mode="dry-run")
+    small_refund = ("refund_order", {"order_id": "A-2001", "amount": 80})
+    yield "Dry run", "Refund $80 in dry-run mode", rehearsal.call_many([small_refund])[0]
+
+    guard, _ = open_shop(folder)
+    yield (
+        "Loop",
+        "The same refund a third time",
+        guard.new_session().call_many([small_refund] * 3)[-1],
+    )
+
+    emails = [("send_email", {"to": f"buyer{n}@example.com", "body": "Sale!"}) for n in range(4)]
+    yield "Cap", "A fourth e-mail in one run", guard.new_session().call_many(emails)[-1]
+
+    session, large_refund = (
+        guard.new_session(),
+        ("refund_order", {"order_id": "A-2002", "amount": 400}),
+    )
+    (held,) = session.call_many([large_refund])
+    yield "Approval", "Refund $400", held
+    if isinstance(held.error, ApprovalPending):
+        guard.approve(held.error.request_id, by="demo")
+        yield "", "The same, once approved", session.call_many([large_refund])[0]

@@ -1,0 +1,151 @@
+"""Approvers and agent keys."""
+
+import time
+
+import click
+
+from handrail.calls import agents, approvals
+from handrail.calls import approvers as people
+from handrail.calls.state import Rows
+from handrail.cli.common import existing_state, json_option, policy_option, runtime_of, show
+from handrail.guard import operator
+from handrail.guard.alerts import webhook_secret
+from handrail.policy import Policy, load_policy
+from handrail.steps import run
+
+
+def _show_once(secret: str) -> None:
+    click.echo("Keep this: only its hash is stored.", err=True)
+    click.echo(secret)
+
+
+@click.group()
+def approvers() -> None:
+    """Manage the people who may approve calls."""
+
+
+@approvers.command()
+@click.argument("name")
+@click.option("--strong", is_flag=True, help="May approve the riskiest calls.")
+@policy_option
+def add(name: str, strong: bool, policy: Policy) -> None:
+    """Add an approver, and print their token."""
+    runtime = runtime_of(policy)
+    token = runtime.store.write(lambda rows: people.add_approver(rows, name, strong), durable=True)
+    run(operator.note(runtime, "add_approver", name=name, strong=strong))
+    _show_once(token)
+
+
+@approvers.command()
+@click.argument("name")
+@click.option("--keep-grants", is_flag=True, help="Leave what they approved standing.")
+@policy_option
+def remove(name: str, keep_grants: bool, policy: Policy) -> None:
+    """Remove an approver, and revoke what they approved."""
+
+    def work(rows: Rows) -> None:
+        people.remove_approver(rows, name)
+        if not keep_grants:
+            approvals.revoke_all_by(rows, name, time.time())
+
+    runtime = existing_state(policy)
+    runtime.store.write(work, durable=True)
+    run(operator.note(runtime, "remove_approver", name=name))
+    click.echo("Removed.")
+
+
+@approvers.command("list")
+@json_option
+@policy_option
+def list_approvers(as_json: bool, policy: Policy) -> None:
+    """List the approvers."""
+    found = [
+        {"name": a.name, "can_strong": a.can_strong}
+        for a in existing_state(policy).store.read(people.approvers)
+    ]
+    show(
+        as_json,
+        found,
+        ("Name", "Strong"),
+        [list(row.values()) for row in found],
+        "There are no approvers.",
+    )
+
+
+@click.group()
+def key() -> None:
+    """Manage agents' keys."""
+
+
+@key.command()
+@click.argument("name")
+@click.option("--allow", multiple=True, metavar="PATTERN", help="Only these tools.")
+@click.option("--deny", multiple=True, metavar="PATTERN", help="Never these tools.")
+@click.option("--writes", type=click.IntRange(0), help="Writes for each run.")
+@click.option("--spend", type=click.FloatRange(0), help="Dollars for each run.")
+@click.option("--mode", type=click.Choice(["enforce", "dry-run", "observe"]))
+@policy_option
+def create(
+    name: str, allow: tuple[str, ...], deny: tuple[str, ...], writes: int | None, spend: float | None,
+    mode: str | None, policy: Policy,
+) -> None:  # fmt: skip
+    """Make an agent with its own scope, and print its key."""
+    caps = {
+        counter: cap
+        for counter, cap in (("writes", writes), ("spend_usd", spend))
+        if cap is not None
+    }
+    lists = {"allow": ",".join(allow), "deny": ",".join(deny)}
+    patterns = {
+        which: [p.strip() for p in text.split(",") if p.strip()] for which, text in lists.items()
+    }
+    settings = {"name": name, **patterns, "mode": mode, "caps": {"per_run": caps}}
+    agent, runtime = load_policy({"agents": [settings]}).agents[0], runtime_of(policy)
+    made = runtime.store.write(lambda rows: agents.create_key(rows, policy, agent), durable=True)
+    run(operator.note(runtime, "create_key", name=name))
+    _show_once(made)
+
+
+@key.command()
+@click.argument("name")
+@policy_option
+def revoke(name: str, policy: Policy) -> None:
+    """Refuse an agent's key, and its sessions that are already open."""
+    runtime = existing_state(policy)
+    runtime.store.write(lambda rows: agents.revoke_key(rows, name), durable=True)
+    run(operator.note(runtime, "revoke_key", name=name))
+    click.echo("Revoked.")
+
+
+@key.command("list")
+@json_option
+@policy_option
+def list_keys(as_json: bool, policy: Policy) -> None:
+    """List the agents, from the policy and from `key create`."""
+    records = existing_state(policy).store.read(agents.key_records)
+    known = [
+        *((agent, "policy") for agent in policy.agents),
+        *((r.agent, "revoked" if r.revoked else "key") for r in records),
+    ]
+    found = [
+        {"source": source, **agent.model_dump(mode="json", exclude={"key_hash"})}
+        for agent, source in known
+    ]
+    rows = [
+        [row[field] for field in ("name", "source", "allow", "deny", "caps", "mode")]
+        for row in found
+    ]
+    show(
+        as_json,
+        found,
+        ("Agent", "Source", "Allow", "Deny", "Caps", "Mode"),
+        rows,
+        "There are no agents.",
+    )
+
+
+@key.command()
+@policy_option
+def webhook(policy: Policy) -> None:
+    """Print the secret that signs webhooks."""
+    click.echo(webhook_secret(runtime_of(policy).store))

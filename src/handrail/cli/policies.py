@@ -1,0 +1,110 @@
+"""The commands for writing and trying a policy."""
+
+import sys
+from pathlib import Path
+from typing import get_args
+
+import click
+
+from handrail.audit.rendering import printable
+from handrail.cli.common import json_option, parse_assignments, policy_option, print_json, show
+from handrail.content.rules import policy_rules
+from handrail.errors import PolicyError
+from handrail.guard.guard import Guard
+from handrail.policy import Policy, load_policy
+from handrail.policy.capabilities import Environment
+from handrail.policy.json_schema import policy_json_schema
+from handrail.policy.loader import STARTERS
+
+
+@click.command("check-policy")
+@click.argument("file", required=False, type=click.Path(path_type=Path))
+@click.option(
+    "--policy", "option", metavar="FILE", type=click.Path(path_type=Path), help="The same as FILE."
+)
+@json_option
+def check_policy(file: Path | None, option: Path | None, as_json: bool) -> None:
+    """Check a policy, by default handrail.yaml, and say what it turns on. Exits with 1 if it is invalid."""
+    try:
+        policy = load_policy(file or option or Path("handrail.yaml"))
+    except PolicyError as error:
+        if as_json:
+            print_json({"valid": False, "error": error.to_dict()})
+        else:
+            click.echo("\n".join(map(printable, str(error).split("\n"))), err=True)
+        sys.exit(1)
+    facts = {
+        "valid": True,
+        "mode": policy.default_mode,
+        "content_rules": [
+            f"{rule.id}: {rule.action}" for rule in policy_rules(policy.content) if rule.enabled
+        ],
+        "call_rules": len(policy.rules),
+        "unmatched_calls": policy.defaults.effect if policy.has_capability_keys else "allow",
+        "loop_breaker": policy.breaks_loops,
+        "caps": policy.caps.model_dump(),
+        "hash": policy.hash,
+    }
+    show(
+        as_json,
+        facts,
+        ("", ""),
+        [(name.replace("_", " ").capitalize(), v) for name, v in facts.items()],
+        "",
+    )
+
+
+@click.command()
+@click.argument("words", nargs=-1, required=True, metavar="[POLICY] CAPABILITY")
+@click.option("--arg", "arguments", multiple=True, metavar="NAME=VALUE")
+@click.option(
+    "--cwd", type=click.Path(file_okay=False), default=".", help="The agent's working directory."
+)
+@click.option("--env", type=click.Choice(get_args(Environment)), default="development")
+@json_option
+@policy_option
+def explain(
+    words: tuple[str, ...],
+    arguments: tuple[str, ...],
+    cwd: str,
+    env: str,
+    as_json: bool,
+    policy: Policy,
+) -> None:
+    """Show what the policy decides for a capability or a tool's name, running nothing.
+
+    Exits with 0 for allow, 1 for deny and 3 for ask.
+    """
+    if len(words) > 2:
+        raise click.UsageError(
+            "Give a policy and one capability. Pass arguments with --arg name=value."
+        )
+    policy = load_policy(Path(words[0])) if len(words) == 2 else policy
+    guard = Guard(policy, store="memory", context={"working_directory": cwd, "environment": env})
+    decision = guard.explain(words[-1], parse_assignments(arguments))
+    rules = ((index + 1, policy.rules[index]) for index in decision.matched_rules)
+    rows = [
+        ("Decision", decision.effect),
+        ("Rules alone", decision.policy_result),
+        ("Risk", f"{decision.risk_score}{' (needs strong approval)' * decision.strong_approval}"),
+        *(
+            (f"Rule {n}", rule.model_dump(mode="json", exclude_unset=True, by_alias=True))
+            for n, rule in rules
+        ),
+        *(("Reason", reason) for reason in decision.reasons),
+    ]
+    show(as_json, decision, ("", ""), rows, "")
+    sys.exit({"allow": 0, "deny": 1, "ask": 3}[decision.effect])
+
+
+@click.command()
+@click.argument("name", type=click.Choice(sorted(path.stem for path in STARTERS.glob("*.yaml"))))
+def starter(name: str) -> None:
+    """Print a policy to start from: `handrail starter coding > handrail.yaml`."""
+    click.echo((STARTERS / f"{name}.yaml").read_text(encoding="utf-8"), nl=False)
+
+
+@click.command()
+def schema() -> None:
+    """Print the policy's JSON Schema, for editors."""
+    print_json(policy_json_schema())

@@ -1,0 +1,199 @@
+"""Chooses the rules for a scan, judges the text and edits it."""
+
+from collections.abc import Collection, Mapping, Sequence
+from functools import cached_property, lru_cache
+from time import perf_counter
+from typing import Any
+
+from msgspec.structs import replace
+
+from handrail.content.exemptions import Exemptions
+from handrail.content.judge import judge
+from handrail.content.plan import Ask, Plan, applies
+from handrail.content.redaction import find_echoes, marked_by_segment, redact, typed_placeholders
+from handrail.content.restoring import restore_answer
+from handrail.content.rules import Rule, Rules, as_rules, policy_rules
+from handrail.content.spans import Marked
+from handrail.content.types import Context, Decisive, Hit, Segment
+from handrail.content.vault import Vault
+from handrail.content.verdict import Verdict, hits_of
+from handrail.errors import PolicyError
+from handrail.policy.content import STAGES, Action, Content, ContentRule, Stage
+from handrail.steps import Steps, arun, run, settle
+
+
+class ScanResult:
+    """The outcome of a scan. Refused text is left unedited: check `action` before using it."""
+
+    def __init__(
+        self,
+        verdict: Verdict,
+        originals: Sequence[Segment],
+        texts: list[str],
+        vault: Vault,
+        redactions: int,
+        started: float,
+    ) -> None:
+        self.verdict = verdict
+        self.texts = texts
+        self.vault = vault
+        self.redactions = redactions
+        self._originals = originals
+        self.latency_ms = (perf_counter() - started) * 1000
+
+    @property
+    def stage(self) -> Stage:
+        return self.verdict.stage
+
+    @property
+    def action(self) -> Action:
+        action = self.verdict.action
+        # A value that the vault already holds is hidden without any rule firing.
+        return "redact" if self.redactions and action in ("allow", "log") else action
+
+    @property
+    def decisive(self) -> Decisive | None:
+        return self.verdict.decisive
+
+    @property
+    def text(self) -> str:
+        return "\n".join(self.texts)
+
+    @property
+    def segments(self) -> list[Segment]:
+        return [replace(s, text=text) for s, text in zip(self._originals, self.texts, strict=True)]
+
+    @property
+    def changed(self) -> bool:
+        return self.texts != [segment.text for segment in self._originals]
+
+    @cached_property
+    def hits(self) -> list[Hit]:
+        return hits_of(self.verdict.firings)
+
+    def __repr__(self) -> str:
+        return f"ScanResult({self.stage}, {self.action}, hits={self.hits})"
+
+
+class Engine:
+    """A policy's `content` block, joined with rules from code."""
+
+    def __init__(
+        self,
+        content: Content,
+        rules: Rules = (),
+        restorable_stages: Collection[str] = (),
+        ask: Ask | None = None,
+    ) -> None:
+        self._ask = ask
+        self._messages = content.messages
+        self.exemptions = Exemptions(content.ignore) if content.ignore.model_fields_set else None
+        self._restorable_stages = restorable_stages
+        self._ask_for_rules = rules if callable(rules) else None
+        self._rules = policy_rules(content) + ([] if callable(rules) else as_rules(rules))
+        self._fixed_plan = lru_cache(maxsize=1024)(lambda *where: self._plan(self._rules, *where))
+
+    def plan(self, ctx: Context) -> Steps[Plan]:
+        if self._ask_for_rules is None:
+            return self._fixed_plan(ctx.stage, ctx.tool)
+        try:
+            more = as_rules((yield from settle(self._ask_for_rules(ctx))))
+        except Exception as error:
+            more = [_broken_rule(error)]
+        return self._plan(self._rules + more, ctx.stage, ctx.tool)
+
+    def scan(
+        self, ctx: Context, segments: Sequence[Segment], vault: Vault, *, ask: bool = True
+    ) -> Steps[ScanResult]:
+        started = perf_counter()
+        if self._ask_for_rules is None:
+            plan = self._fixed_plan(ctx.stage, ctx.tool)
+        else:
+            plan = yield from self.plan(ctx)
+        verdict = yield from judge(plan, ctx, segments, ask=ask)
+        return apply(plan, verdict, segments, vault, started)
+
+    def plan_across(self, stages: Sequence[Stage]) -> Plan:
+        """The fixed rules of several stages, as one plan."""
+        chosen = [
+            rule for rule in self._rules if any(applies(rule, stage, None) for stage in stages)
+        ]
+        return Plan(chosen, stages[0], self._messages, self.exemptions, restorable=True)
+
+    def _plan(self, rules: list[ContentRule], stage: Stage, tool: str | None) -> Plan:
+        if stage not in STAGES:
+            raise PolicyError(f"There is no stage {stage!r}.", f"Use one of: {', '.join(STAGES)}.")
+        chosen = [rule for rule in rules if applies(rule, stage, tool)]
+        restorable = stage in self._restorable_stages
+        return Plan(chosen, stage, self._messages, self.exemptions, restorable, self._ask)
+
+
+def apply(
+    plan: Plan, verdict: Verdict, segments: Sequence[Segment], vault: Vault, started: float
+) -> ScanResult:
+    """Edit the text as `verdict` says. An answer then gets its placeholders restored."""
+    is_clean = not (verdict.firings or vault.values or any(verdict.readings))
+    if is_clean or verdict.refusal or plan.stage == "tool_description":
+        return ScanResult(verdict, segments, [s.text for s in segments], vault, 0, started)
+    marked: list[list[Marked]] = [[] for _ in segments]
+    marked_by_segment(verdict, marked)
+    typed = typed_placeholders(verdict) if plan.restorable else ()
+    may_echo = plan.restorable and (vault.values or len(segments) > 1)
+    echoes = find_echoes(segments, marked, vault) if may_echo else None
+    texts, count = redact(segments, marked, vault, typed, echoes)
+    if plan.stage == "llm_response":
+        texts = [restore_answer(text, vault) for text in texts]
+    return ScanResult(verdict, segments, texts, vault, count, started)
+
+
+def _broken_rule(error: Exception) -> ContentRule:
+    """Stands in for the rules that a function failed to supply, and fails as they would."""
+
+    def fail(_ctx: Context) -> bool:
+        raise error
+
+    return Rule(id="rules", action="block", priority=-(2**31), when=fail)
+
+
+Segments = Sequence[Segment | Mapping[str, Any] | str]
+
+
+def _scan(
+    rules: Rules,
+    ctx: Context | Mapping[str, Any],
+    segments: Segments,
+    vault: Vault | None,
+    restorable_stages: Collection[str],
+) -> Steps[ScanResult]:
+    return Engine(Content(), rules, restorable_stages).scan(
+        ctx if isinstance(ctx, Context) else Context.of(ctx),
+        [
+            s if isinstance(s, Segment) else Segment(s) if isinstance(s, str) else Segment(**s)
+            for s in segments
+        ],
+        vault or Vault(),
+    )
+
+
+def scan(
+    rules: Rules,
+    ctx: Context | Mapping[str, Any],
+    segments: Segments,
+    vault: Vault | None = None,
+    *,
+    restorable_stages: Collection[str] = ("llm_request",),
+) -> ScanResult:
+    """Run `rules` over `segments`, with no policy, session or log."""
+    return run(_scan(rules, ctx, segments, vault, restorable_stages))
+
+
+async def ascan(
+    rules: Rules,
+    ctx: Context | Mapping[str, Any],
+    segments: Segments,
+    vault: Vault | None = None,
+    *,
+    restorable_stages: Collection[str] = ("llm_request",),
+) -> ScanResult:
+    """The async form of `scan`."""
+    return await arun(_scan(rules, ctx, segments, vault, restorable_stages))

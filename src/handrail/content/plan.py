@@ -1,0 +1,97 @@
+"""The rules that apply to one stage and tool, laid out for running."""
+
+from collections.abc import Callable, Iterable
+from functools import lru_cache
+from typing import Any, cast
+
+import msgspec
+
+from handrail.content.exemptions import Exemptions
+from handrail.content.reader import Reader
+from handrail.content.types import Context, Decisive
+from handrail.detect import CustomDetector, Detector
+from handrail.detect.detector import LocalDetector
+from handrail.policy.base import NamePatterns
+from handrail.policy.content import Action, ContentRule, Messages, Stage
+from handrail.steps import Steps
+
+_TOOL_STAGES = ("tool_result", "tool_args", "tool_description")
+
+
+Ask = Callable[[Context, list[str], list[str]], Steps[str | None]]
+"""Given texts and reasons, the id of the request that they wait on; None once they are approved."""
+
+
+class PlannedRule(msgspec.Struct, eq=False):
+    id: str
+    name: str
+    action: Action
+    refusal: Decisive
+    fails_closed: bool
+    restorable: bool
+    sources: tuple[str, ...] | None
+    when: Callable[[Any], Any] | None
+    detectors: tuple[Detector, ...]
+    local: list[int]
+    """Where this rule's local detectors are in a `Reading`."""
+    custom: list[CustomDetector]
+
+
+class Plan:
+    def __init__(
+        self,
+        rules: Iterable[ContentRule],
+        stage: Stage,
+        messages: Messages,
+        exemptions: Exemptions | None,
+        restorable: bool,
+        ask: Ask | None = None,
+    ) -> None:
+        self.ask = ask
+        self.stage = stage
+        self.restorable = restorable
+        self.exemptions = exemptions
+        self.rules: list[PlannedRule] = []
+        local: dict[LocalDetector, int] = {}
+        for rule in sorted(rules, key=lambda rule: (rule.priority, rule.name or rule.id)):
+            detectors = tuple(dict.fromkeys(cast(tuple[Detector, ...], rule.detectors)))
+            default = getattr(messages, "approval_message" if rule.action == "approve" else stage)
+            name, options = rule.name or rule.id, rule.options
+            planned = PlannedRule(
+                id=rule.id,
+                name=name,
+                action=rule.action,
+                refusal=Decisive(rule.id, name, options.message or default),
+                fails_closed=options.fail_mode == "closed"
+                or (options.fail_mode is None and rule.action != "log"),
+                restorable=restorable and options.restore,
+                sources=rule.match.sources,
+                when=rule.when,
+                detectors=detectors,
+                local=[
+                    local.setdefault(d, len(local))
+                    for d in detectors
+                    if isinstance(d, LocalDetector)
+                ],
+                custom=[d for d in detectors if isinstance(d, CustomDetector)],
+            )
+            self.rules.append(planned)
+        self.reader = _reader(tuple(local), exemptions)
+        self.needs_findings = all(rule.local and not rule.custom for rule in self.rules)
+        """Whether no rule can fire unless a local detector finds something."""
+
+
+@lru_cache(maxsize=32)
+def _reader(detectors: tuple[LocalDetector, ...], exemptions: Exemptions | None) -> Reader:
+    # Shared, so that plans made afresh for every scan still remember history.
+    return Reader(detectors, exemptions)
+
+
+def applies(rule: ContentRule, stage: Stage, tool: str | None) -> bool:
+    if not (rule.enabled and stage in rule.stages):
+        return False
+    if not rule.detectors and rule.action in ("log", "redact"):
+        return False
+    if rule.match.tools is None:
+        return True
+    return stage in _TOOL_STAGES and tool is not None and tool in NamePatterns(rule.match.tools)

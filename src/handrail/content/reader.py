@@ -1,0 +1,91 @@
+"""Runs a set of local detectors over a segment, in one pass, and remembers what it found."""
+
+from collections.abc import Sequence
+from threading import Lock
+
+from handrail.content.exemptions import Exemptions
+from handrail.content.types import Segment
+from handrail.content.vault import PLACEHOLDER
+from handrail.detect import Finding, InjectionDetector
+from handrail.detect.detector import LocalDetector, ValueDetector, new_trigger_id, shared_scanner
+from handrail.detect.finding import Kind
+from handrail.detect.scanner import Marks, Trigger
+from handrail.detect.view import View
+
+Reading = Sequence[list[Finding]]
+"""The findings of each detector, then the placeholders already in the text. Empty if all are."""
+
+_REMEMBERED_CHARACTERS = 8_000_000
+_COST_OF_AN_ENTRY = 200
+_LONGEST_LABEL = 48
+
+
+class _Placeholders(LocalDetector):
+    name = config = "placeholder"
+    triggers = (Trigger(new_trigger_id(), rb"[A-Z0-9_]_[1-9]\d{0,8}\]"),)
+
+    def find(self, view: View, marks: Marks) -> list[Finding]:
+        if self.triggers[0].id not in marks:
+            return []
+        kind = Kind(self.name, self.name, 1)
+        ends = (end for _, end in marks[self.triggers[0].id])
+        spans = [(view.data.rfind(b"[", max(end - 100, 0), end), end, kind) for end in ends]
+        found = view.findings([span for span in spans if span[0] >= 0])
+        return [finding for finding in found if PLACEHOLDER.fullmatch(finding.value)]
+
+
+class Reader:
+    def __init__(self, detectors: Sequence[LocalDetector], exemptions: Exemptions | None) -> None:
+        self._detectors = [*detectors, _Placeholders()]
+        self._exemptions = exemptions
+        self._scan = shared_scanner(frozenset(map(type, self._detectors))).scan
+        self._needs_marks = all(detector.triggers for detector in detectors)
+        self._memory: dict[tuple[str, str], Reading] = {}
+        self._room = _REMEMBERED_CHARACTERS
+        self._lock = Lock()
+
+    def read(self, segment: Segment) -> Reading:
+        view = View(segment.text)
+        marks = self._scan(view.data)
+        if segment.label:
+            # `"password": "` in front tells the built-in detectors what the value is.
+            prefix = f'"{segment.label[-_LONGEST_LABEL:]}": "'
+            labelled = View(f'{prefix}{segment.text}"')
+            labelled_marks = self._scan(labelled.data)
+        if self._needs_marks and not (marks or view.edits or (segment.label and labelled_marks)):
+            return ()
+        reading = []
+        for detector in self._detectors:
+            if segment.label and isinstance(detector, ValueDetector):
+                found = _unlabelled(detector.find(labelled, labelled_marks), prefix, segment.text)
+            elif self._exemptions and isinstance(detector, InjectionDetector):
+                evidence = self._exemptions.without_signals(
+                    detector.evidence(view, marks), view.text
+                )
+                found = detector.weigh(view, evidence).findings
+            else:
+                found = detector.find(view, marks)
+            reading.append(self._exemptions.without_values(found) if self._exemptions else found)
+        return reading if any(reading) else ()
+
+    def recall(self, segment: Segment) -> Reading:
+        """Like `read`, for text that is likely to come again, as an agent's history does."""
+        key = segment.label, segment.text
+        reading = self._memory.get(key)
+        if reading is None:
+            reading = self.read(segment)
+            with self._lock:
+                if self._room < 0:
+                    self._memory, self._room = {}, _REMEMBERED_CHARACTERS
+                self._memory[key] = reading
+                self._room -= len(segment.text) + _COST_OF_AN_ENTRY * (1 + sum(map(len, reading)))
+        return reading
+
+
+def _unlabelled(findings: list[Finding], prefix: str, text: str) -> list[Finding]:
+    inside = [finding for finding in findings if finding.end > len(prefix)]
+    for finding in inside:
+        finding.start = max(finding.start - len(prefix), 0)
+        finding.end = min(finding.end - len(prefix), len(text))
+        finding.value = text[finding.start : finding.end]
+    return inside

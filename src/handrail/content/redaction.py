@@ -1,0 +1,92 @@
+"""Applies verdicts' redactions, numbering placeholders in order of appearance."""
+
+from collections.abc import Iterable, Sequence
+from threading import Lock
+
+from msgspec.structs import replace
+
+from handrail.content.echoes import Echoes, echoes_of
+from handrail.content.spans import Marked, merge
+from handrail.content.types import Segment
+from handrail.content.vault import Vault
+from handrail.content.verdict import Verdict
+
+_INJECTIONS = ("injection", "tool_poisoning")
+_INJECTION_REMOVED = "[removed: suspected prompt injection]"
+NEVER_RESTORED = frozenset({"secrets", *_INJECTIONS})
+# Threads that share a session share its vault.
+_ISSUING = Lock()
+
+
+def marked_by_segment(verdict: Verdict, marked: list[list[Marked]]) -> None:
+    """Add the findings that `verdict` redacts to the list of the segment that holds each."""
+    for firing in verdict.firings:
+        if firing.action != "redact":
+            continue
+        rule, findings = firing.rule, firing.findings
+        if rule.action != "redact":
+            # An earlier turn's injection loses its payload too, not just the phrase that gave it away.
+            whole = (
+                replace(f, spanned=False) if f.detector in _INJECTIONS else f for f in findings
+            )
+            marked[firing.segment] += [(finding, False) for finding in whole]
+        else:
+            marked[firing.segment] += [
+                (f, rule.restorable and f.detector not in NEVER_RESTORED) for f in findings
+            ]
+
+
+def typed_placeholders(verdict: Verdict) -> list[str]:
+    return [finding.value for reading in verdict.readings if reading for finding in reading[-1]]
+
+
+def find_echoes(
+    segments: Sequence[Segment], marked: list[list[Marked]], vault: Vault
+) -> Echoes | None:
+    """The values to hide wherever they appear. A lone segment cannot echo itself."""
+    restorable = (f for spans in marked if len(segments) > 1 for f, restores in spans if restores)
+    return echoes_of(vault, {f.value: f.category for f in restorable if f.replacement is None})
+
+
+def redact(
+    segments: Sequence[Segment],
+    marked: list[list[Marked]],
+    vault: Vault,
+    typed: Iterable[str] = (),
+    echoes: Echoes | None = None,
+) -> tuple[list[str], int]:
+    """The segments' new texts, and how many spans were replaced."""
+    texts, count = [], 0
+    with _ISSUING:
+        if typed:
+            vault.reserve(typed)
+        for segment, spans in zip(segments, marked, strict=True):
+            text = segment.text
+            if echoes:
+                spans += [(finding, True) for finding in echoes.find(text)]
+            if spans:
+                spans = merge(text, spans)
+                text, replaced = _rewrite(text, spans, vault)
+                count += replaced
+            texts.append(text)
+    return texts, count
+
+
+def _rewrite(text: str, spans: list[Marked], vault: Vault) -> tuple[str, int]:
+    pieces, done = list[str](), 0
+    placeholder = vault.placeholder
+    for finding, restorable in spans:
+        if finding.replacement is not None:
+            stand_in = finding.replacement
+        elif not restorable and finding.detector in _INJECTIONS:
+            stand_in = _INJECTION_REMOVED
+        elif finding.spanned:
+            stand_in = placeholder(finding.category, finding.value, restorable)
+        else:
+            stand_in = f"[removed: {finding.category}]"
+        if not finding.spanned:
+            return stand_in, 1
+        pieces += text[done : finding.start], stand_in
+        done = finding.end
+    pieces.append(text[done:])
+    return "".join(pieces), len(spans)

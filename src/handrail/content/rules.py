@@ -1,0 +1,51 @@
+"""Content rules, and the policy's shorthands written out as rules."""
+
+from collections.abc import Awaitable, Callable, Iterable, Mapping
+from typing import Any
+
+from pydantic import ValidationError
+
+from handrail import detect
+from handrail.content.types import Context
+from handrail.policy.content import Content, ContentRule
+from handrail.policy.problems import describe, policy_error
+
+RuleList = Iterable[ContentRule | Mapping[str, Any]]
+Rules = RuleList | Callable[[Context], RuleList | Awaitable[RuleList]]
+"""A list, or a function that is asked for one at every scan."""
+
+
+class Rule(ContentRule):
+    """A content rule made in code. It takes the keys of a rule in a policy, and `when`."""
+
+    def __init__(self, **fields: Any) -> None:
+        try:
+            super().__init__(**fields)
+        except ValidationError as error:
+            problems = describe(error, ContentRule, lambda path: None)
+            raise policy_error(f"Rule {fields.get('id', '')}".strip(), problems) from None
+
+
+def as_rules(rules: RuleList) -> list[ContentRule]:
+    return [rule if isinstance(rule, ContentRule) else Rule(**rule) for rule in rules]
+
+
+def policy_rules(content: Content) -> list[ContentRule]:
+    rules = list(content.rules)
+
+    def add(detector: detect.Detector, shorthand: Any, **fields: Any) -> None:
+        fields = {"stages": getattr(shorthand, "stages", "tool_description"), **fields}
+        rules.append(
+            ContentRule(id=detector.name, action=shorthand.action, detectors=[detector], **fields)  # type: ignore[arg-type]
+        )
+
+    if pii := content.pii:
+        add(detect.PiiDetector(pii.types), pii, options={"restore": pii.restore})
+    if secrets := content.secrets:
+        add(detect.SecretDetector(secrets.types), secrets)
+    if injection := content.injection:
+        sources = {"sources": ["user", "tool"]}
+        add(detect.InjectionDetector(injection.threshold), injection, match=sources)
+    if poisoning := content.tool_poisoning:
+        add(detect.PoisoningDetector(poisoning.threshold), poisoning)
+    return rules

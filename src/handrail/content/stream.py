@@ -1,0 +1,176 @@
+"""Exact streams: however a text is cut into chunks, what comes out is the scan of the whole.
+
+Text is released up to the last point where no detector has anything unfinished. Each released
+piece is judged with the text before it as context, by the same rules as a whole text.
+"""
+
+from copy import copy
+from time import perf_counter
+
+from msgspec.structs import replace
+
+from handrail.content.cutting import context_of, cutter_for
+from handrail.content.echoes import echoes_of
+from handrail.content.judge import judge
+from handrail.content.plan import Plan, PlannedRule
+from handrail.content.redaction import marked_by_segment, redact, typed_placeholders
+from handrail.content.restoring import Restorer
+from handrail.content.spans import Marked
+from handrail.content.types import Context, Segment
+from handrail.content.vault import Vault
+from handrail.content.verdict import Verdict
+from handrail.detect.detector import LEFT_CONTEXT
+from handrail.errors import GuardError, unreadable
+from handrail.policy.content import Source
+from handrail.steps import Steps
+
+MAX_HELD_CHARACTERS = 32 << 20
+# A longer tail is looked at again only once it has grown by an eighth, which keeps cost linear.
+_SHORT_TAIL = 1024
+
+
+class StreamGate:
+    """One stream of text. `verdict` gathers what the rules have found so far."""
+
+    def __init__(
+        self, plan: Plan, ctx: Context, vault: Vault, source: Source | None = None
+    ) -> None:
+        self.verdict = Verdict(plan.stage, (), [])
+        self.redactions = 0
+        self.seconds = 0.0
+        self._ctx, self._vault, self._source = ctx, vault, source
+        rules = [r for r in plan.rules if not (source and r.sources) or source in r.sources]
+        # Rules that only record need not hold text back: they read it all at the end.
+        late = [rule for rule in rules if rule.action == "log" and not _streams_alone(rule)]
+        if any(rule.action == "allow" or (rule in late and rule.fails_closed) for rule in rules):
+            late = []
+        self._plan = _with_rules(plan, [rule for rule in rules if rule not in late])
+        self._late_plan = _with_rules(plan, late) if late else None
+        self._released: list[str] = []
+
+        live = self._plan.rules
+        self._echoes = echoes_of(vault, {}) if plan.restorable else None
+        endings = [detector.unfinished for rule in live for detector in rule.detectors]
+        # An `allow` that fires on the last word would exempt the first, and people approve wholes.
+        endings += [
+            None for r in live if r.action == "approve" or (r.action == "allow" and r.detectors)
+        ]
+        self._cutter = cutter_for(endings + (self._echoes.unfinished() if self._echoes else []))
+        self._lookback = max((d.lookback_chars for rule in live for d in rule.custom), default=0)
+        restores = plan.stage == "llm_response" and vault.values
+        self._restorer = Restorer(vault) if restores else None
+        self.active = bool(rules or self._restorer or self._echoes or plan.restorable)
+
+        self._known = frozenset(vault.values)
+        self._context = ""
+        self._held: list[str] = []
+        self._held_size = self._look_again_at = 0
+        self._is_removed = False
+        self._error: GuardError | None = None
+
+    def feed(self, chunk: str) -> Steps[str]:
+        """The text that may now be released. Raises if a rule refuses."""
+        if self._error:
+            raise self._error
+        if not self.active:
+            return chunk
+        self._held.append(chunk)
+        self._held_size += len(chunk)
+        if self._held_size > MAX_HELD_CHARACTERS:
+            raise self._fail(
+                unreadable("The stream has 32 MB of text that cannot yet be judged.", "Shorten it.")
+            )
+        if self._cutter is None or self._held_size <= self._look_again_at + self._lookback:
+            return ""
+        text = "".join(self._held)
+        cut = self._cutter.cut(text[: -self._lookback] if self._lookback else text)
+        released = (yield from self._release(text, cut)) if cut else None
+        if released is not None:
+            text = text[cut:]
+        self._held, self._held_size = [text], len(text)
+        self._look_again_at = len(text) + len(text) // 8 if len(text) > _SHORT_TAIL else 0
+        if self._lookback:
+            # A custom detector may be remote, so it is not asked about every token.
+            self._look_again_at = max(self._look_again_at, len(text) - self._lookback * 3 // 4)
+        return released or ""
+
+    def close(self) -> Steps[str]:
+        """The rest of the text."""
+        if self._error:
+            raise self._error
+        text = "".join(self._held)
+        self._held, self._held_size = [], 0
+        released = yield from self._release(text, len(text))
+        if self._late_plan:
+            whole = [Segment("".join(self._released), self._source)]
+            self._record((yield from judge(self._late_plan, self._ctx, whole)))
+            self._released = []
+        return released or ""
+
+    def _release(self, text: str, cut: int) -> Steps[str | None]:
+        """`text[:cut]` as it may be shown, or None if a custom finding runs past the cut."""
+        started = perf_counter()
+        piece, offset = text[:cut], len(self._context)
+        seen = Segment(self._context + (text if self._lookback else piece), self._source)
+        window = range(offset, offset + cut)
+        verdict = yield from judge(self._plan, self._ctx, [seen], window=window)
+        found = (f for firing in verdict.firings for f in firing.findings if f.spanned)
+        if self._lookback and not verdict.refusal and any(f.end > window.stop for f in found):
+            return None
+        self._context = context_of(seen.text[: window.stop], max(LEFT_CONTEXT, self._lookback))
+        if self._late_plan:
+            self._released.append(piece)
+        self._record(verdict)
+        if self._is_removed:
+            piece = ""
+        elif verdict.firings or self._echoes or (self._plan.restorable and any(verdict.readings)):
+            piece = self._edit(piece, offset, verdict)
+        if self._restorer:
+            piece = self._restorer.restore(piece)
+        self.seconds += perf_counter() - started
+        return piece
+
+    def _record(self, verdict: Verdict) -> None:
+        self.verdict.request_id = verdict.request_id
+        for firing in verdict.firings:
+            # A rule with no detectors fires for every piece, but is one hit.
+            if firing.rule.detectors or all(
+                f.rule is not firing.rule for f in self.verdict.firings
+            ):
+                self.verdict.add(firing)
+        if error := self.verdict.error():
+            raise self._fail(error)
+
+    def _edit(self, piece: str, offset: int, verdict: Verdict) -> str:
+        marked: list[list[Marked]] = [[]]
+        marked_by_segment(verdict, marked)
+        spans = [
+            (replace(f, start=max(f.start - offset, 0), end=f.end - offset), restorable)
+            for f, restorable in marked[0]
+        ]
+        self._is_removed = any(not finding.spanned for finding, _ in spans)
+        typed = typed_placeholders(verdict) if self._plan.restorable else []
+        if any(token in self._vault.values and token not in self._known for token in typed):
+            raise self._fail(
+                unreadable(
+                    "The stream spells a placeholder that was just issued for another value.",
+                    "Scan this text whole, which numbers around it.",
+                )
+            )
+        (text,), count = redact([Segment(piece)], [spans], self._vault, typed, self._echoes)
+        self.redactions += count
+        return text
+
+    def _fail(self, error: GuardError) -> GuardError:
+        self._error, self._held = error, []
+        return error
+
+
+def _streams_alone(rule: PlannedRule) -> bool:
+    return not rule.custom and all(detector.unfinished is not None for detector in rule.detectors)
+
+
+def _with_rules(plan: Plan, rules: list[PlannedRule]) -> Plan:
+    narrowed = copy(plan)
+    narrowed.rules = rules
+    return narrowed

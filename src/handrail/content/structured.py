@@ -1,0 +1,130 @@
+"""The strings inside structured data, as segments, and the same data with them replaced.
+
+Keys are read too, and so are long integers: a card number is one as readily as it is a string.
+"""
+
+import dataclasses
+import json
+import re
+from collections.abc import Callable, Iterable, Mapping
+from copy import copy
+from enum import Enum
+from typing import Any
+
+from pydantic import BaseModel
+
+from handrail.content.types import Segment
+from handrail.errors import unreadable
+from handrail.policy.content import Source
+
+MAX_DEPTH = 64
+_LONG_INTEGERS = range(10**6, 10**19)
+_JSON_TOKEN = re.compile(r'("(?:[^"\\]++|\\.)*+")(\s*+:)?|(?<![\w.+-])(\d{7,19})(?![\w.])')
+
+Edit = Callable[[str, str], str]
+"""Takes a string and the name of its field, and returns its replacement."""
+
+
+def edit_strings(value: Any, edit: Edit, label: str = "", depth: int = 0) -> Any:
+    """`value` with every string edited. Parts that did not change are not copied."""
+    if isinstance(value, str) and not isinstance(value, Enum):
+        edited = edit(value, label)
+        return value if edited == value else edited
+    if type(value) is int and value in _LONG_INTEGERS:
+        edited = edit(str(value), label)
+        return value if edited == str(value) else edited
+    if value is None or isinstance(value, int | float):
+        return value
+    if depth >= MAX_DEPTH:
+        raise unreadable(f"The data is nested over {MAX_DEPTH} levels deep.", "Flatten it.")
+    if isinstance(value, bytes):
+        text = value.decode(errors="surrogateescape")
+        edited = edit(text, label)
+        return value if edited == text else edited.encode(errors="surrogateescape")
+    if isinstance(value, Mapping):
+        pairs = [
+            (
+                edit_strings(key, edit, "", depth + 1),
+                edit_strings(item, edit, key if isinstance(key, str) else "", depth + 1),
+            )
+            for key, item in value.items()
+        ]
+        same = all(a is k and b is v for (a, b), (k, v) in zip(pairs, value.items(), strict=True))
+        return value if same else dict(pairs)
+    if isinstance(value, list | tuple | set | frozenset):
+        items = [edit_strings(item, edit, label, depth + 1) for item in value]
+        if all(new is old for new, old in zip(items, value, strict=True)):
+            return value
+        return getattr(type(value), "_make", type(value))(items)
+    return _edit_record(value, edit, depth)
+
+
+def _edit_record(value: Any, edit: Edit, depth: int) -> Any:
+    if isinstance(value, BaseModel):
+        fields = dict(value)
+    elif dataclasses.is_dataclass(value) and not isinstance(value, type):
+        fields = {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
+    else:
+        # Any other object reaches a model as its text.
+        text = str(value)
+        shown = edit(text, "")
+        return value if shown == text else shown
+    edited = {name: edit_strings(item, edit, name, depth + 1) for name, item in fields.items()}
+    changes = {name: item for name, item in edited.items() if item is not fields[name]}
+    if not changes:
+        return value
+    if isinstance(value, BaseModel):
+        return value.model_copy(update=changes)
+    record = copy(value)
+    for name, item in changes.items():
+        object.__setattr__(record, name, item)
+    return record
+
+
+def edit_json(text: str, edit: Edit) -> str:
+    """Like `edit_strings` for JSON text, keeping its layout. Other text is edited as one string."""
+    try:
+        json.loads(text)
+    except (ValueError, RecursionError):
+        return edit(text, "")
+    label = ""
+
+    def token(match: re.Match[str]) -> str:
+        nonlocal label
+        quoted, colon, number = match.groups()
+        old: str = number or (json.loads(quoted) if "\\" in quoted else quoted[1:-1])
+        new = edit(old, "" if colon else label)
+        if colon:
+            label = old
+        if new == old:
+            return match[0]
+        # Keep an escaped string escaped: it may hold a lone surrogate.
+        return json.dumps(new, ensure_ascii="\\u" in match[0]) + (colon or "")
+
+    return _JSON_TOKEN.sub(token, text)
+
+
+class Strings:
+    """The segments of one value, for `edit_strings` or `edit_json`."""
+
+    def __init__(
+        self,
+        value: Any,
+        walk: Callable[[Any, Edit], Any] = edit_strings,
+        source: Source | None = None,
+        fresh: bool = True,
+    ) -> None:
+        self._value, self._walk = value, walk
+        self.segments: list[Segment] = []
+
+        def collect(text: str, label: str) -> str:
+            self.segments.append(Segment(text, source, fresh, label))
+            return text
+
+        walk(value, collect)
+        self.texts = [segment.text for segment in self.segments]
+
+    def replaced(self, texts: Iterable[str]) -> Any:
+        """The value with its strings, in the order of `segments`, replaced by `texts`."""
+        remaining = iter(texts)
+        return self._walk(self._value, lambda _text, _label: next(remaining))

@@ -1,0 +1,68 @@
+"""What goes into a scan and what comes out."""
+
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+import msgspec
+
+from handrail.policy.content import Action, Source, Stage
+
+
+class Segment(msgspec.Struct, gc=False):
+    """One piece of text. `label` is the name of the field that holds it, such as `password`."""
+
+    text: str
+    source: Source | None = None
+    fresh: bool = True
+    label: str = ""
+
+
+class Context(msgspec.Struct):
+    """Where a scan happens. The caller's own `fields` read as attributes too."""
+
+    stage: Stage
+    tool: str | None = None
+    thread_id: str | None = None
+    actor: str | None = None
+    agent_name: str | None = None
+    step: int | None = None
+    server: str | None = None
+    fields: Mapping[str, Any] = {}
+
+    def __getattr__(self, name: str) -> Any:
+        try:
+            return self.fields[name]
+        except KeyError:
+            raise AttributeError(f"The scan's context has no field '{name}'") from None
+
+    @classmethod
+    def of(cls, values: Mapping[str, Any]) -> "Context":
+        own = {key: values[key] for key in cls.__struct_fields__[:-1] if key in values}
+        return cls(**own, fields={key: values[key] for key in values if key not in own})
+
+
+class Decisive(NamedTuple):
+    """The rule behind a refusal."""
+
+    id: str
+    name: str
+    message: str
+
+
+class Hit(msgspec.Struct):
+    """Everything that one rule found in one category."""
+
+    rule_id: str
+    rule_name: str
+    action: Action
+    detector: str
+    category: str
+    score: float
+    count: int
+    values: list[str]
+    fresh: bool
+    fail_mode: str | None = None
+    error: str | None = None
+
+    def __repr__(self) -> str:
+        return f"Hit({self.rule_id}, {self.action}, {self.category}, count={self.count})"

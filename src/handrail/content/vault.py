@@ -1,0 +1,156 @@
+"""Placeholders, and the values behind them."""
+
+import hashlib
+import json
+import os
+import re
+from collections import OrderedDict
+from collections.abc import Awaitable, Iterable, Mapping
+from functools import lru_cache
+from threading import Lock
+from typing import Any, Protocol
+
+from handrail.detect.view import encode
+from handrail.errors import GuardError
+
+PLACEHOLDER = re.compile(r"\[([A-Z0-9_]{1,80})_([1-9][0-9]{0,8})\]")
+ONE_WAY = "REDACTED_"
+_FORMAT_VERSION = 1
+
+
+@lru_cache(maxsize=1024)
+def label_of(category: str) -> str:
+    label = re.sub(r"[^A-Z0-9]", "_", category.split(".", 1)[-1].upper())[:64] or "VALUE"
+    # Only a one-way placeholder may begin like one.
+    return f"_{label}" if f"{label}_".startswith(ONE_WAY) else label
+
+
+class Vault:
+    """One conversation's placeholders. One-way values are kept only as salted hashes."""
+
+    __slots__ = ("_counts", "_reserved", "_salt", "_tokens", "echo_cache", "values")
+
+    def __init__(self) -> None:
+        self.values: dict[str, str] = {}
+        """Restorable placeholders and their values."""
+        self._tokens: dict[str | bytes, str] = {}
+        self._counts: dict[str, int] = {}
+        self._reserved: frozenset[str] | set[str] = frozenset()
+        self._salt = b""
+        self.echo_cache: Any = None
+
+    @property
+    def is_empty(self) -> bool:
+        return not (self._tokens or self._reserved)
+
+    def placeholder(self, category: str, value: str, restorable: bool = True) -> str:
+        """The placeholder for `value`, issued now if it has none."""
+        key = value if restorable else self._digest(value)
+        if key in self._tokens:
+            return self._tokens[key]
+        label = label_of(category) if restorable else ONE_WAY + label_of(category)
+        number = self._counts.get(label, 0) + 1
+        while (token := f"[{label}_{number}]") in self._reserved:
+            number += 1
+        self._counts[label] = number
+        self._tokens[key] = token
+        if restorable:
+            self.values[token] = value
+        return token
+
+    def has_issued(self, token: str) -> bool:
+        match = PLACEHOLDER.fullmatch(token)
+        issued = match is not None and int(match[2]) <= self._counts.get(match[1], 0)
+        return issued and token not in self._reserved
+
+    def reserve(self, tokens: Iterable[str]) -> None:
+        """Never issue these: they arrived in the input, and must come back as they were typed."""
+        foreign = [token for token in tokens if not self.has_issued(token)]
+        if isinstance(self._reserved, set):
+            self._reserved.update(foreign)
+        else:
+            self._reserved = set(foreign)
+
+    def restore(self, text: str, json_string: bool = False) -> str:
+        """Put the values back, in one pass. Unknown and one-way placeholders stay."""
+
+        def value(match: re.Match[str]) -> str:
+            restored = self.values.get(match[0], match[0])
+            return json.dumps(restored, ensure_ascii=False)[1:-1] if json_string else restored
+
+        return PLACEHOLDER.sub(value, text) if self.values else text
+
+    def to_json(self) -> dict[str, Any]:
+        """A snapshot. It holds restorable values in clear, so store it as you would them."""
+        entries = [
+            {"token": token, "value": key, "restorable": True}
+            if isinstance(key, str)
+            else {"token": token, "value": key.hex(), "restorable": False}
+            for key, token in list(self._tokens.items())
+        ]
+        extra = {"salt": self._salt.hex(), "reserved": sorted(self._reserved)}
+        return {"version": _FORMAT_VERSION, "entries": entries} | {
+            key: value for key, value in extra.items() if value
+        }
+
+    @classmethod
+    def from_json(cls, snapshot: Mapping[str, Any] | str) -> "Vault":
+        """Resume from `to_json`, numbering on from where it stopped."""
+        vault = cls()
+        try:
+            data = json.loads(snapshot) if isinstance(snapshot, str) else snapshot
+            if data.get("version", _FORMAT_VERSION) != _FORMAT_VERSION:
+                raise ValueError
+            vault._salt = bytes.fromhex(data.get("salt", ""))
+            vault._reserved = set(data.get("reserved", ()))
+            for entry in data["entries"]:
+                vault._resume(entry["token"], entry["value"], entry["restorable"], "salt" in data)
+        except (AttributeError, KeyError, TypeError, ValueError):
+            raise GuardError(
+                "INTERNAL",
+                "The vault snapshot is damaged, or comes from a newer Handrail.",
+                "Pass what Vault.to_json() returned, or upgrade Handrail.",
+            ) from None
+        return vault
+
+    def _resume(self, token: str, value: str, restorable: bool, is_hashed: bool) -> None:
+        ((label, number),) = PLACEHOLDER.findall(token)
+        self._counts[label] = max(self._counts.get(label, 0), int(number))
+        if restorable:
+            self._tokens[value], self.values[token] = token, value
+        else:
+            self._tokens[bytes.fromhex(value) if is_hashed else self._digest(value)] = token
+
+    def _digest(self, value: str) -> bytes:
+        self._salt = self._salt or os.urandom(16)
+        return hashlib.blake2b(encode(value), digest_size=16, salt=self._salt).digest()
+
+
+class VaultStore(Protocol):
+    """Keeps each session's vault. Either method may be async."""
+
+    def load(self, thread_id: str) -> Vault | Awaitable[Vault | None] | None: ...
+
+    def save(self, thread_id: str, vault: Vault) -> Awaitable[None] | None: ...
+
+
+class InMemoryVaultStore:
+    """Keeps the most recently used vaults."""
+
+    def __init__(self, capacity: int = 1000) -> None:
+        self._vaults: OrderedDict[str, Vault] = OrderedDict()
+        self._capacity = capacity
+        self._lock = Lock()
+
+    def load(self, thread_id: str) -> Vault | None:
+        with self._lock:
+            if thread_id in self._vaults:
+                self._vaults.move_to_end(thread_id)
+            return self._vaults.get(thread_id)
+
+    def save(self, thread_id: str, vault: Vault) -> None:
+        with self._lock:
+            self._vaults[thread_id] = vault
+            self._vaults.move_to_end(thread_id)
+            if len(self._vaults) > self._capacity:
+                self._vaults.popitem(last=False)

@@ -1,0 +1,1 @@
+"""`Guard` and `Session`, which drive the pipelines."""

@@ -1,0 +1,109 @@
+"""One tool call as it moves through the pipeline, and its result."""
+
+from collections.abc import Callable
+from typing import Any
+
+import msgspec
+
+from handrail.audit.chain import Entry
+from handrail.calls.action import Action
+from handrail.calls.approvals import Grant, Request
+from handrail.calls.caps import Budget
+from handrail.calls.decision import Decision
+from handrail.calls.judge import Judge
+from handrail.calls.roles import Targets
+from handrail.calls.state import Run
+from handrail.calls.tool import Tool
+from handrail.content.vault import Vault
+from handrail.errors import GuardDenied, GuardError
+from handrail.guard.providers import ApprovalProvider
+from handrail.guard.registry import Registered
+from handrail.guard.runtime import Runtime
+from handrail.guard.scope import Scope
+from handrail.guard.text import Texts
+from handrail.guard.turns import Turn
+from handrail.policy.operations import Mode
+from handrail.wire.exchange import Report
+
+
+class CallResult(msgspec.Struct):
+    ok: bool
+    value: Any
+    error: GuardError | None
+    outcome: str
+    faked: bool
+    entry: Entry
+    decision: Decision
+
+    def unwrap(self) -> Any:
+        """The value, or the error raised."""
+        if self.error:
+            raise self.error
+        return self.value
+
+
+class Gate(msgspec.Struct):
+    """What a guard brings to every call."""
+
+    runtime: Runtime
+    texts: Texts
+    judge: Judge | None
+    approval: ApprovalProvider | None
+    approval_timeout: float
+
+
+class Call(msgspec.Struct):
+    gate: Gate
+    scope: Scope
+    tool: Tool
+    given: Any
+    """The arguments as they came."""
+    registered: Registered | None = None
+    execute: Callable[[dict[str, Any]], Any] | None = None
+    """From `guard.run`. A registered tool's own function is used otherwise."""
+    instance: tuple[Any, ...] = ()
+    upstream: str | None = None
+
+    # Filled in by the steps, in this order.
+    turn: Turn | None = None
+    run: Run = msgspec.field(default_factory=Run)
+    mode: Mode = "enforce"
+    budget: Budget = Budget({}, {})
+    vault: Vault = msgspec.field(default_factory=Vault)
+    arguments: dict[str, Any] | None = None
+    keywords: dict[str, Any] = {}
+    action: Action = None  # type: ignore[assignment]
+    targets: Targets = None  # type: ignore[assignment]
+    is_faked: bool = False
+    reports: list[Report] = []
+    content_doubts: list[str] = []
+    decision: Decision | None = None
+    permit: Request | Grant | None = None
+    approved_by: str | None = None
+    edits: dict[str, Any] | None = None
+    loop_key: str | None = None
+    usd: float | None = None
+    admitted_at: float | None = None
+    logged_arguments: tuple[Any, str] | None = None
+    started_seq: int | None = None
+    has_run: bool = False
+    is_suspended: bool = False
+    reported_usd: float | None = None
+    verification: str | None = None
+    value: Any = None
+    saw_secret: bool = False
+    halts: bool = False
+    error: GuardError | None = None
+    would_refuse: list[GuardDenied] = []
+    is_abandoned: bool = False
+
+    @property
+    def is_mutation(self) -> bool:
+        return self.tool.kind != "read"
+
+    def refuse(self, refusal: GuardDenied | None) -> None:
+        """Raise it, unless the mode is only to observe."""
+        if refusal and self.mode != "observe":
+            raise refusal
+        if refusal and all(seen.cause != refusal.cause for seen in self.would_refuse):
+            self.would_refuse.append(refusal)

@@ -1,0 +1,236 @@
+"""The guard."""
+
+import time
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
+from typing import TYPE_CHECKING, Any, TypeVar, cast, overload
+
+from handrail.audit import AuditSink
+from handrail.audit.outbox import Outbox
+from handrail.calls import agents
+from handrail.calls import approvals as queue
+from handrail.calls.approvals import Request
+from handrail.calls.arguments import json_arguments
+from handrail.calls.decision import Decision
+from handrail.calls.judge import Judge
+from handrail.calls.state import Rows, Store
+from handrail.content.engine import Engine
+from handrail.content.events import Reporter
+from handrail.content.rules import Rules
+from handrail.content.vault import InMemoryVaultStore, VaultStore
+from handrail.guard import operator
+from handrail.guard.approving import ask_about_content
+from handrail.guard.call import Gate
+from handrail.guard.dispatch import Dispatcher, afinish, finish
+from handrail.guard.explaining import explain
+from handrail.guard.model_call import ModelCall
+from handrail.guard.providers import ApprovalProvider
+from handrail.guard.registry import make_wrapper, register
+from handrail.guard.runtime import AuditTarget, Runtime
+from handrail.guard.scope import Scope, current
+from handrail.guard.session import Session
+from handrail.guard.surface import Surface
+from handrail.guard.text import Texts
+from handrail.policy import Policy, PolicySource, load_policy, recommended_policy
+from handrail.policy.base import NamePatterns
+from handrail.policy.operations import Mode
+from handrail.steps import run
+from handrail.wire.exchange import ToolFacts
+from handrail.wire.routes import codec_for
+
+if TYPE_CHECKING:
+    from handrail.execution import Executor, Verifier
+
+Client = TypeVar("Client")
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+
+class Guard(Surface):
+    """Guards an agent's model calls and tool calls under one policy. Threads may share one.
+
+    With no `policy` it uses the recommended one. State and the audit log go under `.handrail/`,
+    made on first need; `store="memory"` keeps both off the disk.
+    """
+
+    def __init__(
+        self,
+        policy: PolicySource | None = None,
+        audit: AuditTarget = None,
+        *,
+        store: Store | str | None = None,
+        mode: Mode | None = None,
+        agent_id: str = agents.UNNAMED_AGENT,
+        context: Mapping[str, Any] | None = None,
+        approval: ApprovalProvider | None = None,
+        approval_timeout: float = 30,
+        judge: Judge | None = None,
+        rules: Rules = (),
+        vault_store: VaultStore | None = None,
+        on_event: Callable[[Any], Any] | None = None,
+        fingerprint: Callable[[str], str] | None = None,
+        exporters: Sequence[Outbox] = (),
+    ) -> None:
+        loaded = recommended_policy() if policy is None else load_policy(policy)
+        runtime = Runtime(loaded, audit, store, mode, context or {}, on_event, exporters)
+        restorable = ("llm_request", "tool_result")
+        engine = Engine(loaded.content, rules, restorable, partial(ask_about_content, runtime))
+        reporter = Reporter(on_event, fingerprint) if on_event else None
+        vaults = InMemoryVaultStore() if vault_store is None else vault_store
+        self._gate = Gate(
+            runtime, Texts(runtime, engine, vaults, reporter), judge, approval, approval_timeout
+        )
+        self._dispatcher = Dispatcher(self._gate)
+        self._default = self._dispatcher.default_scope(agent_id)
+        self.default_session = Session(self._dispatcher, self._default)
+        """Where calls outside any session count towards caps and loops."""
+
+    def _scope(self) -> Scope:
+        return current(self._gate) or self._default
+
+    @property
+    def policy(self) -> Policy:
+        return self._gate.runtime.policy
+
+    @property
+    def audit(self) -> AuditSink:
+        return self._gate.runtime.audit
+
+    @property
+    def store(self) -> Store:
+        return self._gate.runtime.store
+
+    @property
+    def tools(self) -> list[str]:
+        """The names of the registered tools."""
+        return list(self._dispatcher.registry)
+
+    def new_session(
+        self, agent_id: str | None = None, run_id: str | None = None, *, key: str | None = None
+    ) -> Session:
+        """The same agent and `run_id` resume the same run. A `key` names the agent that holds it."""
+        if key is not None:
+            agent_id = run(
+                self._gate.runtime.read(lambda rows: agents.authenticate(rows, self.policy, key))
+            )
+        return Session(
+            self._dispatcher, self._dispatcher.scope(agent_id or self._default.id.agent, run_id)
+        )
+
+    def wrap(self, client: Client) -> Client:
+        """A copy of an OpenAI client, sync or async, whose model calls are guarded."""
+        from handrail.integrations.clients import wrap_client
+
+        runtime, registry = self._gate.runtime, self._dispatcher.registry
+        passthrough = NamePatterns(self.policy.passthrough.routes)
+        tools = ToolFacts(
+            restores=lambda name: (
+                (registry[name].tool if name in registry else runtime.describe(name)).restores
+            ),
+            trusts_host=lambda host: runtime.assessor.rules.allows_host(host),
+            is_gated=registry.__contains__,
+        )
+
+        def begin(method: str, path: str) -> ModelCall | None:
+            codec = codec_for(method, path, passthrough)
+            return ModelCall(self._gate.texts, self._scope(), codec, tools) if codec else None
+
+        return wrap_client(client, begin)
+
+    @overload
+    def tool(self, function: Function, /, **options: Any) -> Function: ...
+
+    @overload
+    def tool(self, /, **options: Any) -> Callable[[Function], Function]: ...
+
+    def tool(
+        self,
+        function: Function | None = None,
+        /,
+        *,
+        name: str | None = None,
+        executor: "Executor | None" = None,
+        verifier: "Verifier | None" = None,
+        sandboxed: bool = False,
+        **facts: Any,
+    ) -> Any:
+        """Register a function, and return the wrapper to give to agents in its place.
+
+        `facts` are those of the policy's `tools` block: `capability`, `restore`, `path_arg`,
+        `content_arg`, `command_arg`, `url_arg` and `recipient_args`.
+        """
+        dispatcher = self._dispatcher
+
+        def decorate(function: Function) -> Function:
+            own_name = name or function.__name__
+            if own_name in dispatcher.registry:
+                raise ValueError(
+                    f"A tool called '{own_name}' is already registered. Pass another name=."
+                )
+            given = {key: value for key, value in facts.items() if value is not None}
+            registered = register(
+                function, own_name, self.policy, given, executor, verifier, sandboxed
+            )
+            dispatcher.registry[own_name] = registered
+
+            def call(arguments: dict[str, Any], instance: tuple[Any, ...]) -> Any:
+                return finish(
+                    dispatcher.named(self._scope(), own_name, arguments, instance)
+                ).unwrap()
+
+            async def acall(arguments: dict[str, Any], instance: tuple[Any, ...]) -> Any:
+                return (
+                    await afinish(dispatcher.named(self._scope(), own_name, arguments, instance))
+                ).unwrap()
+
+            return cast(Function, make_wrapper(registered, call, acall))
+
+        return decorate if function is None else decorate(function)
+
+    def explain(self, capability: str, args: Mapping[str, Any] | None = None) -> Decision:
+        """What the policy would decide for a capability or a tool's name. Nothing runs or counts."""
+        return explain(
+            self._gate,
+            self._dispatcher.registry.get(capability),
+            self._default,
+            capability,
+            args or {},
+        )
+
+    def approvals(self, status: queue.Status | None = "pending") -> list[Request]:
+        """Requests for approval, oldest first. None lists them all."""
+        found = run(self._gate.runtime.read(lambda rows: queue.requests(rows, time.time())))
+        return [request for request in found if status in (None, request.status)]
+
+    def approve(
+        self,
+        request_id: str,
+        by: str,
+        *,
+        note: str | None = None,
+        edits: Mapping[str, Any] | None = None,
+        scope: queue.Scope = "once",
+        minutes: int = 15,
+        token: str | None = None,
+    ) -> Request:
+        """Let the call run when it is repeated. Strong approval needs an approver's `token`."""
+        changes = json_arguments(edits or {})
+
+        def decision(rows: Rows, now: float) -> Request:
+            return queue.approve(rows, request_id, now, by, note, scope, minutes, changes, token)
+
+        return run(operator.decide(self._gate.runtime, decision, scope))
+
+    def deny(self, request_id: str, by: str, *, note: str | None = None) -> Request:
+        """Refuse the call, and its repeats until the request expires."""
+        runtime = self._gate.runtime
+        return run(
+            operator.decide(runtime, lambda rows, now: queue.deny(rows, request_id, now, by, note))
+        )
+
+    def halt(self, reason: str = "") -> None:
+        """Refuse every tool call, in every process that shares the store."""
+        run(operator.halt(self._gate.runtime, reason))
+
+    def resume(self) -> None:
+        """Turn the kill switch off, whatever turned it on."""
+        run(operator.resume(self._gate.runtime))

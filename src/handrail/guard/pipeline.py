@@ -1,0 +1,60 @@
+"""The tool-call pipeline. The first refusal ends a call, and every call ends in the log."""
+
+import time
+
+from handrail.errors import GuardError
+from handrail.guard import admission, approving, checks, performing, recording
+from handrail.guard.call import Call, CallResult
+from handrail.steps import Steps
+
+
+def _steps(call: Call) -> Steps[None]:
+    yield from checks.wait_for_turn(call)
+    yield from checks.check_standing(call)  # kill switch, agent scope, live session, rate limit
+    yield from checks.check_arguments(call)  # placeholders, types, roles
+    checks.check_class(call)
+    yield from checks.check_content(call)
+    yield from checks.check_policy(call)  # rules, risk, judge
+    yield from approving.get_approval(call)
+    while not (yield from admission.admit(call)):  # loop breaker and caps, in one transaction
+        yield from approving.get_approval(call)  # another call used the approval first
+    yield from performing.perform(call)  # faked, or logged, executed and verified
+    yield from performing.check_result(call)
+
+
+def guard_call(call: Call) -> Steps[CallResult]:
+    started = time.perf_counter()
+    signal: BaseException | None = None
+    try:
+        try:
+            yield from _steps(call)
+        except GeneratorExit:
+            raise
+        except GuardError as error:
+            call.error = error
+        except BaseException as error:
+            if performing.is_control_flow_signal(error):
+                call.is_suspended, signal = True, error
+            else:
+                call.error = _internal(error)
+        yield from admission.settle(call)  # spend, results for the loop breaker, halts
+        result = yield from recording.record(call, time.perf_counter() - started)
+    finally:
+        if call.turn:
+            call.turn.end()
+    yield from recording.announce(call, result)
+    if signal:
+        raise signal
+    if call.error and call.error.code == "INTERNAL":
+        raise call.error
+    return result
+
+
+def _internal(error: BaseException) -> GuardError:
+    failure = GuardError(
+        "INTERNAL",
+        f"The guard itself failed ({type(error).__name__}).",
+        "Report this to the operator.",
+    )
+    failure.__cause__ = error
+    return failure

@@ -1,0 +1,166 @@
+"""A call's audit entries, its result and its event."""
+
+from contextlib import suppress
+from typing import Any
+
+import msgspec
+from pydantic_core import to_jsonable_python
+
+from handrail.audit.canonical import digest
+from handrail.audit.chain import Entry
+from handrail.audit.entries import hit_records, loggable, masked, valid_unicode
+from handrail.calls.arguments import encoded, json_arguments
+from handrail.calls.decision import Decision
+from handrail.calls.dry_run import describe_target
+from handrail.errors import ApprovalPending, GuardDenied, GuardError
+from handrail.guard.admission import after_running
+from handrail.guard.alerts import CallEvent
+from handrail.guard.call import Call, CallResult
+from handrail.steps import Steps
+
+_OUTCOMES = {
+    "KILLED": "halted",
+    "LOOP_DETECTED": "halted",
+    "CANCELLED": "cancelled",
+    "APPROVAL_REQUIRED": "pending",
+    "UPSTREAM_ERROR": "error",
+    "VERIFICATION_FAILED": "error",
+    "INTERNAL": "error",
+}
+_OWN_EVENTS = ("LOOP_DETECTED", "CAP_EXCEEDED", "KILLED")
+_LARGEST_REFUSED_ARGUMENTS = 1 << 20
+
+
+def record_start(call: Call) -> Steps[None]:
+    """On disk before a mutation runs, so that no crash can hide one."""
+    run_id = call.scope.id
+    entry = {**_describe(call), "stage": "executing"}
+    yield from call.gate.runtime.record(run_id.agent, run_id.run, entry, durable=True)
+    call.started_seq = entry.get("seq")
+
+
+def record(call: Call, seconds: float) -> Steps[CallResult]:
+    error, run_id, settings = call.error, call.scope.id, call.gate.runtime.policy.audit
+    decision = _final_decision(call)
+    call.scope.summary[decision.effect] += 1
+    entry = _describe(call)
+    entry["outcome"] = outcome = _outcome(call)
+    entry["latency_ms"] = round(seconds * 1000, 3)
+    entry["evaluated_decision"] = decision.effect
+    entry["reason"] = (
+        masked(error.cause)
+        if error
+        else " ".join(decision.reasons) or call.tool.classification.reason
+    )
+    optional = {
+        "started_seq": call.started_seq,
+        "verification": call.verification,
+        "counters": call.admitted_at and call.run.counters,
+        "usd": call.admitted_at and call.usd,
+        "error": error and loggable(error.to_dict(), 100_000),
+        "would_refuse": [{"code": seen.code, "cause": seen.cause} for seen in call.would_refuse],
+        "hits": call.reports and hit_records((None, report.verdict) for report in call.reports),
+    }
+    entry.update({key: value for key, value in optional.items() if value})
+    if call.is_mutation and call.has_run:
+        shown = entry["args"]
+        target = describe_target(shown) if isinstance(shown, dict) else None
+        what = {key: entry.get(key) for key in ("tool", "verb", "upstream", "args")}
+        entry["mutation"] = {**what, "target": target, "usd": call.usd or 0}
+    if settings.include_results and call.has_run and not error:
+        result = _json_form(call.value)
+        entry["result"] = loggable(result, settings.max_chars, settings.redact)
+        entry["result_hash"] = digest(result)
+    try:
+        yield from call.gate.runtime.record(run_id.agent, run_id.run, entry)
+    except GuardError as failure:
+        raise after_running(call, failure) if call.has_run else failure from failure.__cause__
+    is_reported = (
+        error is not None and error.code == "UPSTREAM_ERROR" and call.verification != "failed"
+    )
+    value = call.value if not error or is_reported else None
+    return CallResult(not error, value, error, outcome, outcome == "faked", entry, decision)
+
+
+def announce(call: Call, result: CallResult) -> Steps[None]:
+    if call.reports:
+        yield from call.gate.texts.tell(call.reports)
+    error, entry = call.error, result.entry
+    # A request for approval is announced once, when it is made.
+    if error and result.outcome in ("blocked", "halted"):
+        kind = error.code if error.code in _OWN_EVENTS else "TOOL_DENIED"
+        event = CallEvent(kind, entry["run_id"], entry["tool"], entry["ts"], entry, entry["error"])
+        yield from call.gate.runtime.announce(event)
+
+
+def _outcome(call: Call) -> str:
+    error = call.error
+    if error is None:
+        return "suspended" if call.is_suspended else "faked" if call.is_faked else "ok"
+    # A refusal from inside a running tool is that tool's failure, unless its executor refused.
+    if call.has_run and not (isinstance(error, GuardDenied) and error.decision is call.decision):
+        return "error"
+    return _OUTCOMES.get(error.code, "blocked")
+
+
+def _final_decision(call: Call) -> Decision:
+    error, decision = call.error, call.decision
+    is_refused = isinstance(error, GuardDenied) and error.decision is None
+    if decision is None or (
+        is_refused and decision.effect != "deny" and not isinstance(error, ApprovalPending)
+    ):
+        reasons = tuple(error.details.get("reasons") or [error.cause]) if error else ()
+        base = decision or Decision("deny", "deny")
+        decision = call.decision = msgspec.structs.replace(base, effect="deny", reasons=reasons)
+    if isinstance(error, GuardDenied) and is_refused:
+        error.decision = decision
+    return decision
+
+
+def _describe(call: Call) -> Entry:
+    """The fields that a call's two entries share."""
+    tool, decision = call.tool, call.decision
+    if call.logged_arguments is None:
+        settings, arguments = call.gate.runtime.policy.audit, _arguments(call)
+        call.logged_arguments = (
+            loggable(arguments, settings.max_chars, settings.redact),
+            digest(arguments),
+        )
+    entry: Entry = {
+        "kind": "call",
+        "tool": masked(tool.name, 128),
+        "class": tool.classification.kind,
+        "verb": tool.classification.verb,
+        "mode": call.mode,
+        "args": call.logged_arguments[0],
+        "args_hash": call.logged_arguments[1],
+    }
+    if not call.scope.is_default:
+        entry["session_id"] = masked(call.scope.id.run)
+    if call.upstream:
+        entry["upstream"] = masked(call.upstream, 128)
+    if tool.capability:
+        entry["capability"] = tool.capability
+    if decision and (tool.capability or decision.reasons):
+        entry["risk_score"], entry["policy_result"] = decision.risk_score, decision.policy_result
+        entry["reasons"] = list(decision.reasons)
+    if call.approved_by:
+        entry["approved_by"] = valid_unicode(call.approved_by)
+    return entry
+
+
+def _arguments(call: Call) -> dict[str, Any]:
+    if call.action:
+        return call.action.arguments
+    with suppress(GuardDenied):
+        arguments = json_arguments(call.given)
+        encoded(arguments, _LARGEST_REFUSED_ARGUMENTS)
+        return arguments
+    return {"_unreadable": True}
+
+
+def _json_form(value: Any) -> Any:
+    try:
+        return to_jsonable_python(value, fallback=str, inf_nan_mode="strings", bytes_mode="base64")
+    except ValueError:
+        return ascii(value)

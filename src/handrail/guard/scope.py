@@ -1,0 +1,72 @@
+"""What one session holds in this process, and which session is current."""
+
+import secrets
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from typing import Any
+
+from handrail.calls.state import RunId
+from handrail.content.vault import Vault
+from handrail.errors import GuardError
+from handrail.guard.turns import Turns
+
+_LONGEST_ID = 128
+# How long a run's state outlasts its last call.
+_DEFAULT_RUN_S = 30 * 60
+_UNNAMED_RUN_S = 86400
+_NAMED_RUN_S = 30 * 86400
+
+
+class Scope:
+    """The default scope serves every caller outside a session, so it has no vault."""
+
+    def __init__(self, agent: str, run: str | None, *, is_default: bool = False) -> None:
+        for name in (agent, "-" if run is None else run):
+            if not (isinstance(name, str) and 0 < len(name) <= _LONGEST_ID and name.isprintable()):
+                raise GuardError(
+                    "INVALID_ARGUMENTS",
+                    "An agent or run id is not 1 to 128 printable characters.",
+                    "Pass a short string.",
+                )
+        lifetime = _DEFAULT_RUN_S if is_default else _NAMED_RUN_S if run else _UNNAMED_RUN_S
+        self.id = RunId(agent, run or f"run_{secrets.token_hex(8)}", lifetime, bool(run))
+        self.key = self.id.key
+        self.is_default = is_default
+        self.vault = None if is_default else Vault()
+        self.turns = Turns()
+        self.summary = {"allow": 0, "ask": 0, "deny": 0}
+
+
+# Entered sessions, innermost last, each with the guard that it belongs to.
+_ENTERED: ContextVar[tuple[tuple[Any, Scope], ...]] = ContextVar("handrail_sessions", default=())
+
+
+def current(owner: Any) -> Scope | None:
+    for guard, scope in _ENTERED.get()[::-1]:
+        if guard is owner:
+            return scope
+    return None
+
+
+def enter(owner: Any, scope: Scope) -> None:
+    _ENTERED.set((*_ENTERED.get(), (owner, scope)))
+
+
+def leave(scope: Scope) -> None:
+    # Not by token: one session may be entered in several threads and tasks at once.
+    entered = list(_ENTERED.get())
+    for index in reversed(range(len(entered))):
+        if entered[index][1] is scope:
+            del entered[index]
+            break
+    _ENTERED.set(tuple(entered))
+
+
+@contextmanager
+def inside(owner: Any, scope: Scope) -> Iterator[None]:
+    enter(owner, scope)
+    try:
+        yield
+    finally:
+        leave(scope)

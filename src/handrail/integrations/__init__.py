@@ -1,0 +1,1 @@
+"""Adapters for provider SDKs. They translate, and decide nothing."""

@@ -1,0 +1,188 @@
+"""The policy's `content` block."""
+
+from collections.abc import Callable
+from typing import Annotated, Any, Literal, Self, get_args
+
+from pydantic import (
+    AfterValidator,
+    BeforeValidator,
+    Field,
+    ValidatorFunctionWrapHandler,
+    WrapValidator,
+    field_validator,
+    model_validator,
+)
+from pydantic.json_schema import SkipJsonSchema
+
+from handrail import detect
+from handrail.detect.regex import compile_linear
+from handrail.policy.base import AnyCase, Fraction, Many, Positive, Section, Some, Text
+from handrail.policy.problems import Misplaced
+
+Stage = Literal["llm_request", "tool_result", "llm_response", "tool_args", "tool_description"]
+Action = Literal["allow", "log", "redact", "approve", "block"]
+Source = Literal["system", "user", "assistant", "tool"]
+STAGES: tuple[Stage, ...] = get_args(Stage)
+
+Stages = Some[Annotated[Stage, AnyCase]]
+AnyAction = Annotated[Action, AnyCase]
+Types = Many[Annotated[str, AnyCase]]
+Pattern = Annotated[Text, AfterValidator(lambda pattern: compile_linear(pattern) and pattern)]
+
+_DETECTORS: dict[str, tuple[Callable[..., detect.Detector], set[str], set[str]]] = {
+    # The constructor, the keys that it needs and the keys that it also takes.
+    "pii": (detect.PiiDetector, set(), {"types"}),
+    "secrets": (detect.SecretDetector, set(), {"types"}),
+    "injection": (detect.InjectionDetector, set(), {"threshold"}),
+    "tool_poisoning": (detect.PoisoningDetector, set(), {"threshold"}),
+    "regex": (detect.RegexDetector, {"patterns"}, {"label"}),
+    "keywords": (detect.KeywordDetector, {"words"}, {"label"}),
+    "custom": (detect.CustomDetector, {"name", "detect"}, {"lookback_chars", "incremental"}),
+}
+DetectorKind = Literal[
+    "pii", "secrets", "injection", "tool_poisoning", "regex", "keywords", "custom"
+]
+
+
+class DetectorSpec(Section):
+    kind: Annotated[DetectorKind, AnyCase]
+    types: Types | None = None
+    threshold: Fraction | None = None
+    patterns: Some[Pattern] | None = None
+    words: Some[Text] | None = None
+    label: Text | None = None
+    name: SkipJsonSchema[Text | None] = None
+    detect: SkipJsonSchema[Callable[..., Any] | None] = None
+    lookback_chars: SkipJsonSchema[Positive | None] = None
+    incremental: SkipJsonSchema[bool | None] = None
+
+
+def _build_detector(value: Any, validate: ValidatorFunctionWrapHandler) -> detect.Detector:
+    if isinstance(value, detect.Detector):
+        return value
+    spec = validate({"kind": value} if isinstance(value, str) else value)
+    build, needed, optional = _DETECTORS[spec.kind]
+    given = {key: value for key, value in spec if key != "kind" and value is not None}
+    if missing := needed - given.keys():
+        raise ValueError(f"A {spec.kind} detector is incomplete. Add {', '.join(sorted(missing))}.")
+    if extra := given.keys() - needed - optional:
+        raise ValueError(f"A {spec.kind} detector takes no {min(extra)}. Remove that key.")
+    return build(**given)
+
+
+class Match(Section):
+    sources: Some[Annotated[Source, AnyCase]] | None = None
+    tools: Some[Text] | None = None
+
+
+class RuleOptions(Section):
+    message: Text | None = None
+    fail_mode: Annotated[Literal["open", "closed"], AnyCase] | None = None
+    restore: bool = True
+
+
+class ContentRule(Section):
+    """What to look for, where, and what to do about it."""
+
+    id: Text
+    action: AnyAction
+    name: Text | None = None
+    priority: int = 100
+    enabled: bool = True
+    stages: Stages = STAGES
+    # Validation turns each entry into a `Detector`.
+    detectors: Many[Annotated[DetectorSpec, WrapValidator(_build_detector)]] = ()
+    match: Match = Field(default_factory=Match)
+    when: SkipJsonSchema[Callable[[Any], Any] | None] = None
+    options: RuleOptions = Field(default_factory=RuleOptions)
+
+
+class Shorthand(Section):
+    """A built-in detector's settings, which may be given as just an action, or `true`."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _expand(cls, value: Any) -> Any:
+        return {} if value is True else {"action": value} if isinstance(value, str) else value
+
+
+class Pii(Shorthand):
+    action: AnyAction = "redact"
+    types: Annotated[Types, AfterValidator(lambda v: detect.PiiDetector(v) and v)] = ()
+    stages: Stages = ("llm_request", "tool_result", "llm_response")
+    restore: bool = True
+
+
+class Secrets(Shorthand):
+    action: AnyAction = "redact"
+    types: Annotated[Types, AfterValidator(lambda v: detect.SecretDetector(v) and v)] = ()
+    stages: Stages = ("llm_request", "tool_result", "llm_response", "tool_args")
+
+
+class Injection(Shorthand):
+    action: AnyAction = "block"
+    threshold: Fraction = 0.5
+    stages: Stages = ("llm_request", "tool_result")
+
+
+class ToolPoisoning(Shorthand):
+    action: Annotated[Literal["block", "log"], AnyCase] = "block"
+    threshold: Fraction = 0.5
+
+
+class Ignore(Section):
+    """What is never a finding."""
+
+    values: Many[Text] = ()
+    patterns: Many[Pattern] = ()
+    signals: Many[Text] = ()
+
+    @field_validator("signals")
+    @classmethod
+    def _known_signals(cls, names: tuple[str, ...]) -> tuple[str, ...]:
+        known = detect.PoisoningDetector.signal_names()
+        bare = tuple(name.rpartition(".")[2] for name in names)
+        if unknown := set(bare) - known:
+            raise ValueError(
+                f"Unknown signal {min(unknown)}. Choose from: {', '.join(sorted(known))}."
+            )
+        return bare
+
+
+class Messages(Section):
+    """What a refusal says, by stage."""
+
+    llm_request: Text = "This request was blocked by a content rule."
+    tool_result: Text = "This tool result was withheld by a content rule."
+    llm_response: Text = "This answer was blocked by a content rule."
+    tool_args: Text = "This tool call was blocked by a content rule."
+    tool_description: Text = "This tool's definition was refused by a content rule."
+    approval_message: Text = "This content needs a person's approval."
+
+
+_Off = BeforeValidator(lambda value: None if value is False else value)
+
+
+class Content(Section):
+    pii: Annotated[Pii | None, _Off] = None
+    secrets: Annotated[Secrets | None, _Off] = None
+    injection: Annotated[Injection | None, _Off] = None
+    tool_poisoning: Annotated[ToolPoisoning | None, _Off] = None
+    rules: tuple[ContentRule, ...] = ()
+    messages: Messages = Field(default_factory=Messages)
+    ignore: Ignore = Field(default_factory=Ignore)
+
+    @model_validator(mode="after")
+    def _rules_make_sense(self) -> Self:
+        ids = [name for name, value in self if isinstance(value, Shorthand)]
+        for index, rule in enumerate(self.rules):
+            if rule.id in ids:
+                raise Misplaced(
+                    ("rules", index, "id"), f"two rules are called '{rule.id}'. Rename one."
+                )
+            if not rule.detectors and rule.action in ("log", "redact"):
+                raise Misplaced(
+                    ("rules", index), f"there is nothing to {rule.action}. Add detectors."
+                )
+            ids.append(rule.id)
+        return self

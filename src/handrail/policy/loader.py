@@ -1,0 +1,117 @@
+"""From a file, text or mapping to a validated `Policy`."""
+
+import hashlib
+import os
+import re
+from collections.abc import Mapping
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from pydantic import BaseModel, ValidationError
+
+from handrail.errors import PolicyError
+from handrail.policy.problems import KeyPath, LineOf, describe, locate, policy_error
+from handrail.policy.schema import Policy
+
+PolicySource = Policy | Mapping[str, Any] | str | os.PathLike[str]
+
+STARTERS = Path(__file__).with_name("starters")
+MAX_CHARACTERS = 1_000_000
+_MAX_DEPTH = 32
+_VARIABLE = re.compile(r"\$\{(\w+)(?::-([^}]*))?\}")
+_POLICY_TEXT = re.compile(r"\A[\s\ufeff]*[{\[]|\n|:\s|\A\s*\Z")
+
+
+def load_policy(source: PolicySource, env: Mapping[str, str] | None = None) -> Policy:
+    """Load a path, JSON or YAML text, or a mapping. `${VAR}` in strings is read from `env`."""
+    if isinstance(source, Policy):
+        return source
+    name, file, text = "The policy", None, None
+    if isinstance(source, str) and _POLICY_TEXT.search(source):
+        text = source
+    elif isinstance(source, str | os.PathLike):
+        file = Path(source).expanduser().absolute()
+        name, text = f"Policy {source}", _read(file)
+    data: Any = source
+    line_of: LineOf = lambda path: None  # noqa: E731
+    if text is not None:
+        from handrail.policy.yaml_text import parse
+
+        if len(text) > MAX_CHARACTERS:
+            raise PolicyError(f"{name} is over {MAX_CHARACTERS:,} characters.", "Shorten it.")
+        data, line_of = parse(text, name)
+    expander = _Expander(os.environ if env is None else env, name, line_of)
+    data = expander.expand(data, ())
+    if expander.problems:
+        raise policy_error(name, expander.problems)
+    try:
+        policy = Policy.model_validate(data)
+    except ValidationError as error:
+        raise policy_error(name, describe(error, Policy, line_of)) from None
+    return policy.located(file, hashlib.sha256(ascii(_ordered(data)).encode()).hexdigest())
+
+
+@cache
+def recommended_policy() -> Policy:
+    """The policy that `Guard()` uses."""
+    return load_policy(_read(STARTERS / "recommended.yaml"))
+
+
+def _read(path: Path) -> str:
+    try:
+        with path.open(encoding="utf-8-sig") as file:
+            return file.read(MAX_CHARACTERS + 1)
+    except OSError as error:
+        raise PolicyError(
+            f"Cannot read policy {path}: {error.strerror}.", "Check the path."
+        ) from None
+    except UnicodeDecodeError:
+        raise PolicyError(f"Policy {path} is not UTF-8 text.", "Save it as UTF-8.") from None
+
+
+def _ordered(value: Any) -> Any:
+    """The data in a form whose text is the same for the same policy, in any process."""
+    if isinstance(value, BaseModel):
+        value = dict(value)
+    if isinstance(value, dict):
+        return sorted((str(key), _ordered(item)) for key, item in value.items())
+    if isinstance(value, list | tuple):
+        return [_ordered(item) for item in value]
+    if isinstance(value, str | int | float | None):
+        return value
+    return getattr(value, "__qualname__", type(value).__qualname__)
+
+
+class _Expander:
+    """Copies the data with variables substituted, within limits that YAML aliases could dodge."""
+
+    def __init__(self, env: Mapping[str, str], name: str, line_of: LineOf) -> None:
+        self.problems: list[str] = []
+        self._env, self._name, self._line_of = env, name, line_of
+        self._budget = MAX_CHARACTERS
+
+    def expand(self, value: Any, path: KeyPath) -> Any:
+        self._budget -= 1
+        if self._budget < 0 or len(path) > _MAX_DEPTH:
+            raise PolicyError(
+                f"{self._name} is too large or too deep once its aliases are expanded.",
+                "Remove aliases that contain themselves or one another.",
+            )
+        if isinstance(value, str):
+            return _VARIABLE.sub(lambda match: self._variable(match, path), value)
+        if isinstance(value, Mapping):
+            return {key: self.expand(item, (*path, key)) for key, item in value.items()}
+        if isinstance(value, list | tuple):
+            return [self.expand(item, (*path, index)) for index, item in enumerate(value)]
+        return value
+
+    def _variable(self, match: re.Match[str], path: KeyPath) -> str:
+        name, fallback = match.groups()
+        value = self._env.get(name) or fallback
+        if value is None:
+            self.problems.append(
+                f"{locate(path, self._line_of)}: the variable {name} is unset or empty. "
+                f"Set it, or write ${{{name}:-fallback}}."
+            )
+        return value or ""

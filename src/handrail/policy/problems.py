@@ -1,0 +1,92 @@
+"""Validation errors, reworded to name the key, its line and the fix."""
+
+from collections.abc import Callable, Iterator, Sequence
+from difflib import get_close_matches
+from typing import Any, get_args
+
+from pydantic import BaseModel, ValidationError
+from pydantic_core import ErrorDetails
+
+from handrail.errors import PolicyError
+
+KeyPath = Sequence[str | int]
+LineOf = Callable[[KeyPath], int | None]
+
+_MOST_SHOWN = 20
+_EXPECTED = {
+    "model_type": "a mapping of keys",
+    "dict_type": "a mapping of keys",
+    "tuple_type": "a list",
+    "string_type": "text (put it in quotes)",
+}
+
+
+class Misplaced(ValueError):
+    """A problem that is noticed in one place and belongs to a key further in."""
+
+    def __init__(self, path: KeyPath, message: str) -> None:
+        super().__init__(message)
+        self.path = path
+
+
+def policy_error(source: str, problems: Sequence[str]) -> PolicyError:
+    listed = "".join(f"\n  {problem}" for problem in problems[:_MOST_SHOWN])
+    return PolicyError(f"{source} is invalid:{listed}\n", "Correct it and try again.")
+
+
+def locate(path: KeyPath, line_of: LineOf) -> str:
+    key = "".join(f"[{part}]" if isinstance(part, int) else f".{part}" for part in path)
+    line = line_of(path)
+    return (f"line {line}: " if line else "") + (key.lstrip(".") or "top level")
+
+
+def describe(error: ValidationError, model: type[BaseModel], line_of: LineOf) -> list[str]:
+    found = error.errors(include_url=False)
+    # A list whose only item is wrong is also reported as too short.
+    inner = {problem["loc"][:-depth] for problem in found for depth in (1, 2, 3)}
+    return [
+        f"{locate(_path(problem), line_of)}: {_explain(problem, model)}"
+        for problem in found
+        if problem["type"] != "too_short" or problem["loc"] not in inner
+    ]
+
+
+def _path(problem: ErrorDetails) -> KeyPath:
+    further = getattr(problem.get("ctx", {}).get("error"), "path", ())
+    return [part for part in (*problem["loc"], *further) if part != "[key]"]
+
+
+def _explain(problem: ErrorDetails, model: type[BaseModel]) -> str:
+    kind, path = problem["type"], problem["loc"]
+    if kind == "extra_forbidden":
+        keys = _keys_at(model, path[:-1])
+        nearest = get_close_matches(str(path[-1]).lower(), keys, n=1)
+        advice = f"Did you mean '{nearest[0]}'?" if nearest else f"Use one of: {', '.join(keys)}."
+        return f"unknown key. {advice}"
+    if kind == "missing":
+        return "this key is required. Add it."
+    if kind == "value_error":
+        return str(problem["ctx"]["error"])
+    if kind in ("too_short", "string_too_short"):
+        return "this is empty. Give a value, or remove the key."
+    if kind in _EXPECTED:
+        return f"expected {_EXPECTED[kind]}."
+    return problem["msg"].replace("Input should be", "expected") + "."
+
+
+def _keys_at(model: type[BaseModel], path: KeyPath) -> list[str]:
+    skip_next = False
+    for part in path:
+        if skip_next or isinstance(part, int):
+            skip_next = False
+        elif field := model.model_fields.get(part):
+            model = next(_models_in(field.annotation), model)
+            skip_next = getattr(field.annotation, "__origin__", None) is dict
+    return [field.alias or name for name, field in model.model_fields.items()]
+
+
+def _models_in(annotation: Any) -> Iterator[type[BaseModel]]:
+    if isinstance(annotation, type) and issubclass(annotation, BaseModel):
+        yield annotation
+    for argument in get_args(annotation):
+        yield from _models_in(argument)

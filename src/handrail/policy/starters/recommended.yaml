@@ -1,0 +1,34 @@
+# Handrail's recommended policy.
+version: 1
+
+content:
+  # The model sees [EMAIL_1]; your application and its tools see the address.
+  pii:
+    action: redact
+    stages: [llm_request, tool_result]
+
+  # Tool arguments are never rewritten. An outbound call that carries a secret is refused.
+  secrets:
+    action: redact
+    stages: [llm_request, tool_result, llm_response]
+
+  # A tool result that gives the model orders is withheld from it.
+  injection:
+    action: block
+    stages: [tool_result]
+
+  # A tool whose definition carries orders is not offered to the model.
+  tool_poisoning: true
+
+  rules:
+    # People may say what they like to their own agent, so this is only recorded.
+    - id: user_injection
+      action: log
+      stages: [llm_request]
+      detectors: [injection]
+      match: {sources: [user]}
+
+# The same call is stopped the third time, or the tenth for a read, unless its results change.
+loop:
+  max_repeats: 3
+  max_read_repeats: 10

@@ -1,0 +1,69 @@
+"""YAML 1.2, of which JSON is a subset, with the line of every key."""
+
+import re
+from typing import Any
+
+from ruamel.yaml import YAML, MappingNode, SequenceNode
+from ruamel.yaml.constructor import DuplicateKeyError
+from ruamel.yaml.error import YAMLError
+
+from handrail.errors import PolicyError
+from handrail.policy.problems import KeyPath, LineOf, policy_error
+
+
+def parse(text: str, name: str) -> tuple[Any, LineOf]:
+    text = text.removeprefix("\ufeff")
+    try:
+        data = YAML(typ="safe", pure=True).load(text)
+    except (YAMLError, ValueError, TypeError) as error:
+        raise policy_error(name, [_syntax_problem(error, text)]) from None
+    except RecursionError:
+        raise PolicyError(f"{name} is nested too deeply.", "Flatten it.") from None
+    if data is None:
+        raise PolicyError(
+            f"{name} is empty, so it would guard nothing.",
+            "Add keys to it, or leave it out to use the recommended policy.",
+        )
+    return data, _LineFinder(text)
+
+
+def _syntax_problem(error: Exception, text: str) -> str:
+    mark = getattr(error, "problem_mark", None)
+    if mark is None:
+        return "it holds a control character, an impossible date or a key that is not text."
+    line = "".join(text.split("\n")[mark.line : mark.line + 1])
+    if isinstance(error, DuplicateKeyError):
+        # The library's message quotes the values, which may be credentials.
+        key = line[mark.column :].partition(":")[0]
+        return f"line {mark.line + 1}: the key {key} appears twice. Merge the two."
+    if re.search(r"[{\[].*(?<![\"'])\$\{", line):
+        advice = 'Inside { } or [ ], put the variable in quotes: "${VAR}".'
+    elif "\t" in line:
+        advice = "Indent with spaces, not tabs."
+    else:
+        advice = "Check the indentation, and quote text that holds any of * ! : # {."
+    return f"line {mark.line + 1}: {getattr(error, 'problem', '')}. {advice}"
+
+
+class _LineFinder:
+    """Parses the text again, with positions, only once there is a problem to report."""
+
+    def __init__(self, text: str) -> None:
+        self._text = text
+        self._root: Any = None
+
+    def __call__(self, path: KeyPath) -> int:
+        node = self._root = self._root or YAML(typ="safe", pure=True).compose(self._text)
+        line: int = node.start_mark.line
+        for part in path:
+            if isinstance(node, MappingNode):
+                children = {key.value: (key, value) for key, value in node.value}
+            elif isinstance(node, SequenceNode):
+                children = {str(index): (item, item) for index, item in enumerate(node.value)}
+            else:
+                break
+            if str(part) not in children:
+                break
+            key, node = children[str(part)]
+            line = key.start_mark.line
+        return line + 1

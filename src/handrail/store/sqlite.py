@@ -1,0 +1,158 @@
+"""State in one SQLite file, shared by the processes of one machine."""
+
+import os
+import sqlite3
+import tempfile
+import threading
+import time
+import weakref
+from collections.abc import Callable
+from contextlib import closing, suppress
+from pathlib import Path
+from typing import TypeVar
+
+from handrail.calls.state import Rows
+from handrail.errors import GuardError
+from handrail.private import make_private_folder, reset_after_fork
+from handrail.steps import WouldBlock
+from handrail.store.sql import MIGRATIONS, PURGE, PURGE_CURSOR, SqlRows
+
+T = TypeVar("T")
+
+_WRITES_BETWEEN_UPKEEP = 1024
+_LONGEST_WAL_PAGES = 16_384
+# Closing a connection inherited from a parent process would drop this process's file locks.
+_inherited: list[sqlite3.Connection] = []
+
+
+class SqliteStore:
+    """The file is made on first use. A writer waits up to `timeout` seconds for another."""
+
+    def __init__(self, path: str | os.PathLike[str], timeout: float = 10) -> None:
+        self.path = Path(path).absolute()
+        self._timeout = timeout
+        self._open: list[sqlite3.Connection] = []
+        weakref.finalize(self, _close, self._open)
+        self.reset()
+        reset_after_fork(self)
+
+    def reset(self) -> None:
+        _inherited.extend(self._open)
+        self._open.clear()
+        self._lock = threading.Lock()
+        self._writes, self._purged_to = 0, ""
+
+    def read(self, work: Callable[[Rows], T], wait: bool = True) -> T:
+        return self._use(lambda db: work(SqlRows(db.execute)), wait)
+
+    def write(self, work: Callable[[Rows], T], wait: bool = True, durable: bool = False) -> T:
+        def transact(db: sqlite3.Connection) -> T:
+            if self._writes >= _WRITES_BETWEEN_UPKEEP:
+                self._upkeep(db)
+            if durable:
+                db.execute("PRAGMA synchronous = FULL")
+            try:
+                db.execute("BEGIN IMMEDIATE")
+                result = work(SqlRows(db.execute))
+                db.execute("COMMIT")
+            finally:
+                if db.in_transaction:
+                    db.execute("ROLLBACK")
+                if durable:
+                    db.execute("PRAGMA synchronous = NORMAL")
+            self._writes += 1
+            return result
+
+        if not wait and (durable or self._writes >= _WRITES_BETWEEN_UPKEEP):
+            raise WouldBlock
+        return self._use(transact, wait)
+
+    def _use(self, use: Callable[[sqlite3.Connection], T], wait: bool) -> T:
+        # SQLite's own busy handler sleeps in long steps, and cannot be told not to wait for once.
+        deadline, pause = time.monotonic() + self._timeout, 0.0002
+        while True:
+            if not (wait or self._open) or not self._lock.acquire(wait):
+                raise WouldBlock
+            try:
+                return use(self._open[0] if self._open else self._connect())
+            except (sqlite3.Error, OSError) as error:
+                is_busy = getattr(error, "sqlite_errorcode", 0) & 0xFF == sqlite3.SQLITE_BUSY
+                if is_busy and not wait:
+                    raise WouldBlock from None
+                if not is_busy or time.monotonic() > deadline:
+                    # Connect afresh next time, in case the file has been mended or replaced.
+                    _close(self._open)
+                    raise self._failure(str(error)) from error
+            finally:
+                self._lock.release()
+            time.sleep(pause)
+            pause = min(pause * 1.5, 0.005)
+
+    def _connect(self) -> sqlite3.Connection:
+        if not self.path.exists():
+            self._create()
+        db = sqlite3.connect(self.path, timeout=0, isolation_level=None, check_same_thread=False)
+        try:
+            version = db.execute("PRAGMA user_version").fetchone()[0]
+            if not 1 <= version <= len(MIGRATIONS):
+                raise self._failure(
+                    "it comes from a newer Handrail" if version else "it was emptied"
+                )
+            # A killed process loses nothing this way; only `durable` writes outlast a power cut.
+            db.execute("PRAGMA synchronous = NORMAL")
+            db.execute("PRAGMA wal_autocheckpoint = 0")
+            if version < len(MIGRATIONS):
+                _migrate(db)
+        except BaseException:
+            db.close()
+            raise
+        self._open.append(db)
+        return db
+
+    def _create(self) -> None:
+        """The file appears whole or not at all, so an empty one is damage, not a fresh start."""
+        make_private_folder(self.path.parent)
+        descriptor, draft = tempfile.mkstemp(dir=self.path.parent, prefix=".new-")
+        os.close(descriptor)
+        try:
+            with closing(sqlite3.connect(draft, isolation_level=None)) as db:
+                db.execute("PRAGMA page_size = 2048")
+                _migrate(db)
+                db.execute("PRAGMA journal_mode = WAL")
+            with suppress(FileExistsError):
+                os.link(draft, self.path)
+        finally:
+            os.unlink(draft)
+
+    def _upkeep(self, db: sqlite3.Connection) -> None:
+        """The work that waits for the disk, kept out of ordinary writes."""
+        following = db.execute(PURGE_CURSOR, (self._purged_to,)).fetchone()
+        db.execute(PURGE, (self._purged_to, time.time()))
+        self._writes, self._purged_to = 0, following[0] if following else ""
+        if db.execute("PRAGMA wal_checkpoint(PASSIVE)").fetchone()[1] > _LONGEST_WAL_PAGES:
+            # Busy writers can keep the log from ever starting over.
+            db.execute("PRAGMA busy_timeout = 1000")
+            db.execute("PRAGMA wal_checkpoint(TRUNCATE)")
+            db.execute("PRAGMA busy_timeout = 0")
+
+    def _failure(self, why: str) -> GuardError:
+        return GuardError(
+            "INTERNAL",
+            f"The state database {self.path} cannot be used: {why}.",
+            "Free the disk or the lock, or restore the file. Deleting it resets every counter.",
+            retryable=True,
+        )
+
+
+def _migrate(db: sqlite3.Connection) -> None:
+    db.execute("BEGIN IMMEDIATE")
+    for statements in MIGRATIONS[db.execute("PRAGMA user_version").fetchone()[0] :]:
+        for statement in statements:
+            db.execute(statement)
+    db.execute(f"PRAGMA user_version = {len(MIGRATIONS)}")
+    db.execute("COMMIT")
+
+
+def _close(connections: list[sqlite3.Connection]) -> None:
+    while connections:
+        connections.pop().close()

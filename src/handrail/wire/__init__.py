@@ -1,0 +1,1 @@
+"""Provider formats, to and from the text that rules read."""

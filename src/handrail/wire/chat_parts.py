@@ -1,0 +1,37 @@
+"""The objects in Chat Completions that are more than text: tool calls and media."""
+
+from collections.abc import Iterable
+
+from handrail.wire.slots import Collector, Json, Origin, text_at
+
+_MEDIA = ("image_url", "input_audio", "file", "video_url", "audio_url")
+
+
+def claim(found: Collector, node: Json, origin: Origin) -> Iterable[str]:
+    if origin.source == "assistant" and (key := _arguments_key(node)):
+        call = Origin("call", "assistant", text_at(node, "name"))
+        found.add(node, key, call, "json" if key == "arguments" else "text")
+        return key, "name"
+    kind = node.get("type")
+    if kind in _MEDIA and kind in node:
+        media = node[kind]
+        found.add(node, kind, origin, "media")
+        if isinstance(media, dict):
+            is_link = not (text_at(media, "url") or "data:").startswith("data:")
+            for key in ["filename", "url"] if is_link else ["filename"]:
+                found.add(media, key, origin)
+        return (kind,)
+    if "data" in node and origin.source == "assistant":
+        # Sound, or encrypted reasoning.
+        return ("data",)
+    return ("name",) if "parameters" in node else ()
+
+
+def _arguments_key(node: Json) -> str | None:
+    return (
+        "arguments"
+        if "arguments" in node
+        else "input"
+        if {"input", "name"} <= node.keys()
+        else None
+    )

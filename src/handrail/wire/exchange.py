@@ -1,0 +1,52 @@
+"""What the guarding of one model request and of its reply have in common."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import msgspec
+
+from handrail.content.engine import Engine
+from handrail.content.types import Context
+from handrail.content.vault import Vault
+from handrail.content.verdict import Verdict
+from handrail.policy.content import Stage
+
+
+class Report(NamedTuple):
+    ctx: Context
+    verdict: Verdict
+    redactions: int = 0
+    latency_ms: float = 0
+
+
+class ToolFacts(NamedTuple):
+    """What the wire needs to know about tools."""
+
+    restores: Callable[[str], bool] = lambda tool: True
+    trusts_host: Callable[[str], bool] = lambda host: False
+    is_gated: Callable[[str], bool] = lambda tool: False
+    """Whether the call will meet Handrail's own tool gate later."""
+
+
+class Exchange(msgspec.Struct):
+    """One model call. `reports` gathers every verdict in which a rule fired."""
+
+    engine: Engine
+    ctx: Context
+    vault: Vault
+    tools: ToolFacts = msgspec.field(default_factory=ToolFacts)
+    passes_media: bool = False
+    reports: list[Report] = []
+
+    def at(self, stage: Stage, tool: str | None = None) -> Context:
+        return msgspec.structs.replace(self.ctx, stage=stage, tool=tool)
+
+    def note(self, report: Report) -> None:
+        if report.verdict.firings:
+            self.reports.append(report)
+
+    def enforce(self, report: Report) -> None:
+        """Note the verdict, and raise if it is a refusal."""
+        self.note(report)
+        if error := report.verdict.error():
+            raise error

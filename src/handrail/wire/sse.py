@@ -1,0 +1,59 @@
+"""Server-sent events, from bytes split anywhere."""
+
+from typing import NamedTuple
+
+from handrail.wire.bodies import MAX_BODY_BYTES, too_large
+
+
+class Frame(NamedTuple):
+    head: bytes
+    """The event's other lines (its name, id and comments), each with its line end."""
+    data: bytes | None
+
+    def __bytes__(self) -> bytes:
+        if self.data is None:
+            return self.head + b"\n"
+        return b"%bdata: %b\n\n" % (self.head, self.data.replace(b"\n", b"\ndata: "))
+
+
+class FrameReader:
+    def __init__(self) -> None:
+        self._held = bytearray()
+        self._after_return = False
+        self._is_first = True
+
+    def push(self, chunk: bytes) -> list[Frame]:
+        if self._after_return or b"\r" in chunk:
+            if not chunk:
+                return []
+            rest = chunk.removeprefix(b"\n") if self._after_return else chunk
+            self._after_return = chunk.endswith(b"\r")
+            chunk = rest.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
+        held = self._held
+        searched = len(held)
+        held += chunk
+        end = held.rfind(b"\n\n", max(searched - 1, 0))
+        if end < 0:
+            if len(held) > MAX_BODY_BYTES:
+                raise too_large()
+            return []
+        complete = bytes(held[:end])
+        del held[: end + 2]
+        if self._is_first:
+            complete, self._is_first = complete.removeprefix(b"\xef\xbb\xbf"), False
+        return [_frame(block) for block in complete.split(b"\n\n") if block]
+
+    def end(self) -> list[Frame]:
+        """A last event that lacks its blank line."""
+        return self.push(b"\n\n\n")
+
+
+def _frame(block: bytes) -> Frame:
+    head, data = [], []
+    for line in block.split(b"\n"):
+        if line.startswith(b"data:"):
+            data.append(line[6:] if line.startswith(b"data: ") else line[5:])
+        # Clients ignore any other line, so it is not passed on unread.
+        elif line.startswith((b"event:", b"id:", b"retry:", b":")):
+            head.append(line + b"\n")
+    return Frame(b"".join(head), b"\n".join(data) if data else None)
