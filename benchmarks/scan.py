@@ -10,8 +10,8 @@ from timing import print_header, print_row, race
 
 from handrail import Guard
 
-SIZES = {"200 B": (200, 500), "4 KB": (4096, 50), "256 KB": (262_144, 2)}
-ROUNDS = 12
+SIZES = {"200 B": (200, 500), "4 KB": (4096, 50), "256 KB": (262_144, 10)}
+ROUNDS = 8
 
 
 def main():

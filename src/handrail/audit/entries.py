@@ -1,16 +1,24 @@
 """What goes into an entry, and what is kept out of it."""
 
+import hashlib
+import re
 import time
 from collections.abc import Iterable
 from functools import lru_cache
 from typing import Any
 
+import msgspec
+
 from handrail.audit.canonical import canonical
+from handrail.content.echoes import Echoes
 from handrail.content.masking import mask, mask_field
 from handrail.content.structured import edit_strings
 from handrail.content.verdict import Verdict, hits_of
+from handrail.errors import GuardError
 
 _SAFE_INTEGER = 2**53
+_LONG_NUMBER = re.compile(rb"\d{16}")
+_decode = msgspec.json.Decoder().decode
 
 
 @lru_cache(maxsize=1)
@@ -24,7 +32,7 @@ def timestamp(now: float | None = None) -> str:
     return f"{_second(seconds)}.{milliseconds:03}Z"
 
 
-def valid_unicode(text: str, _label: str = "") -> str:
+def valid_unicode(text: str) -> str:
     return text if text.isascii() else text.encode(errors="replace").decode()
 
 
@@ -33,15 +41,30 @@ def masked(text: str, limit: int = 1000) -> str:
     return valid_unicode(mask(text)[:limit])
 
 
-def _masked_field(text: str, label: str) -> str:
-    return valid_unicode(mask_field(text, label))
+@lru_cache(maxsize=1024)
+def shown_name(name: str) -> str:
+    """The name of a tool, model, agent or run."""
+    return masked(name, 128)
 
 
-def loggable(value: Any, max_chars: int, redact: bool = True) -> Any:
-    """A JSON value with its personal data and secrets masked, cut short if it is long."""
-    value = _portable(edit_strings(value, _masked_field if redact else valid_unicode))
-    text = canonical(value).decode()
-    return value if len(text) <= max_chars else {"_truncated": True, "preview": text[:max_chars]}
+def loggable(
+    value: Any, max_chars: int, redact: bool = True, known: Echoes | None = None
+) -> tuple[Any, str]:
+    """A JSON value with its personal data and secrets masked, cut short if it is long, and its hash."""
+    exact = canonical(value)
+    shown = edit_strings(
+        value, lambda text, label: valid_unicode(mask_field(text, label, known) if redact else text)
+    )
+    if shown is value and len(exact) <= max_chars and not _LONG_NUMBER.search(exact):
+        shown = _decode(exact)
+    elif len(text := canonical(shown := _portable(shown)).decode()) > max_chars:
+        shown = {"_truncated": True, "preview": text[:max_chars]}
+    return shown, hashlib.sha256(exact).hexdigest()
+
+
+def error_record(error: GuardError) -> dict[str, Any]:
+    record: dict[str, Any] = edit_strings(error.to_dict(), lambda text, _: masked(text))
+    return record
 
 
 def _portable(value: Any) -> Any:
@@ -62,7 +85,7 @@ def hit_records(verdicts: Iterable[tuple[str | None, Verdict]]) -> list[dict[str
             "category": hit.category,
             "action": hit.action,
             "count": hit.count,
-            **({"tool": masked(tool, 128)} if tool else {}),
+            **({"tool": shown_name(tool)} if tool else {}),
             **({"fail_mode": hit.fail_mode} if hit.fail_mode else {}),
         }
         for tool, verdict in verdicts

@@ -15,7 +15,7 @@ from handrail.calls.sensitive_paths import is_credential_path, is_persistence_pa
 from handrail.calls.tool import Tool
 from handrail.content.masking import mask
 from handrail.policy import Policy
-from handrail.policy.capabilities import BASELINE_RISK, Effect
+from handrail.policy.capabilities import BASELINE_RISK, CallRule, Effect
 
 if TYPE_CHECKING:
     from handrail.calls.shell import FileUse
@@ -80,10 +80,9 @@ class Assessor:
         if by_default is None:
             found.accept_up_to(rule.rule.max_risk if rule else None)
         if rule:
-            tested = [f"argument '{path}'" for path in rule.rule.args or ()]
-            kinds = set(rule.rule.sensitive_data or ()) & found.sensitive.keys()
-            tested += [f"{kind} in argument '{found.sensitive[kind]}'" for kind in sorted(kinds)]
-            given = f", given {' and '.join(tested)}" if tested else ""
+            given = (
+                _conditions(rule.rule, found) if rule.rule.args or rule.rule.sensitive_data else ""
+            )
             found.rule(rule.effect, f"Rule {rule.index + 1} {_PHRASES[rule.effect]} {what}{given}.")
             found.matched.append(rule.index)
         elif by_default is not False and self._default != "allow":
@@ -161,9 +160,11 @@ class Assessor:
             written, real = resolve(path, self._context.working_directory)
             subject = Subject("path", real, written, file.recursive)
             is_known = file.use != "unknown"
-            rule = None
             if is_known or os.path.lexists(real) or is_credential_path(real):
-                rule = self._apply(found, rules, subject, what, is_known and rules.is_allow_list)
+                # Listing a folder, as `ls` does, reads no file.
+                is_listing = file.use == "read" and not file.recursive and os.path.isdir(real)
+                by_default = is_known and rules.is_allow_list and not is_listing
+                rule = self._apply(found, rules, subject, what, by_default)
                 self._weigh_path(found, subject, file.use, what, rule)
 
     def _guards_files(self) -> bool:
@@ -173,3 +174,10 @@ class Assessor:
         return any(
             rules.restricts or (rules.is_allow_list and self._default != "allow") for rules in sets
         )
+
+
+def _conditions(rule: CallRule, found: Assessment) -> str:
+    tested = [f"argument '{path}'" for path in rule.args or ()]
+    kinds = (kind for kind in rule.sensitive_data or () if kind in found.sensitive)
+    tested += [f"{kind} in argument '{found.sensitive[kind]}'" for kind in kinds]
+    return f", given {' and '.join(tested)}"

@@ -2,21 +2,26 @@
 
 import time
 from collections.abc import Mapping
+from functools import lru_cache
 from typing import NamedTuple
 
 from handrail.calls.state import Rows, Run, RunId, dump, parse
 from handrail.errors import GuardDenied, denied
 from handrail.policy.operations import Agent, Caps
 
-Counters = dict[str, float]
+Counters = dict[str, int | float]
 _Seconds = list[tuple[float, int]]
 _KEEP_DAYS_S = 8 * 86400
 _MINUTE = 60
 
 
+@lru_cache(maxsize=2)
+def _date(day: float) -> str:
+    return time.strftime("%Y-%m-%d", time.gmtime(day * 86400))
+
+
 def day_key(now: float, faked: bool = False, agent: str | None = None) -> str:
-    date = time.strftime("%Y-%m-%d", time.gmtime(now))
-    return f"day/{date}/{'faked' if faked else 'real'}" + (f"/{agent}" if agent else "")
+    return f"day/{_date(now // 86400)}/{'faked' if faked else 'real'}{f'/{agent}' if agent else ''}"
 
 
 class Budget(NamedTuple):
@@ -88,9 +93,9 @@ def _excess(
 
 
 def rate_key(scope: str, run_id: RunId) -> str:
-    return (
-        "rate/" + {"session": run_id.key, "agent": f"agent/{run_id.agent}", "global": "all"}[scope]
-    )
+    if scope == "session":
+        return f"rate/{run_id.key}"
+    return f"rate/agent/{run_id.agent}" if scope == "agent" else "rate/all"
 
 
 class RateWindow:

@@ -100,9 +100,19 @@ def targets_of(roles: Roles, arguments: dict[str, Any], max_recipients: int | No
 
 
 def resolve(path: str, directory: str) -> tuple[str, str]:
-    """The absolute path as written, and where it really leads."""
-    joined = os.path.join(directory, os.path.expanduser(path))
-    return os.path.normpath(joined), os.path.realpath(joined)
+    """The absolute path as written, and where it really leads. `directory` holds no links."""
+    if path.startswith("~"):
+        path = os.path.expanduser(path)
+    joined = path if path.startswith("/") else f"{directory.rstrip('/')}/{path}"
+    written = os.path.normpath(joined)
+    if written == joined and joined.startswith(f"{directory}/"):
+        # Only the steps below `directory` can be links, and most often none is.
+        step = joined
+        while len(step) > len(directory) and not os.path.islink(step):
+            step = step.rpartition("/")[0]
+        if step == directory:
+            return written, written
+    return written, os.path.realpath(joined)
 
 
 def _could_be_path(text: str) -> bool:

@@ -89,11 +89,14 @@ class RuleSet:
     ) -> CompiledRule | None:
         """Any matching deny, else the first match."""
         candidates = set(self._general)
-        for key in self._by_key.keys() & _keys(subject):
-            candidates.update(self._by_key[key])
+        for key in _keys(subject) if self._by_key else ():
+            if key in self._by_key:
+                candidates.update(self._by_key[key])
         if subject.is_recursive:
             candidates.update(self._below.get(fold_path(subject.value), ()))
         matching = [r for r in candidates if r.touches(subject) and r.holds(arguments, sensitive)]
+        if len(matching) == 1:
+            return matching[0]
         return min(matching, key=lambda rule: (rule.effect != "deny", rule.index), default=None)
 
 

@@ -1,6 +1,6 @@
 """The records that calls share through a store, and the interface that a store offers."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import cache
 from typing import Any, Protocol, TypeVar
 
@@ -12,7 +12,7 @@ T = TypeVar("T")
 class Rows(Protocol):
     """Keys and values inside one transaction. An expired row is as good as absent."""
 
-    def get(self, *keys: str) -> list[bytes | None]: ...
+    def get(self, *keys: str) -> Sequence[bytes | None]: ...
 
     def put(self, key: str, value: bytes, expires: float | None = None) -> None: ...
 
@@ -55,7 +55,7 @@ def load_all(rows: Rows, prefix: str, kind: type[T]) -> list[T]:
 class Run(msgspec.Struct, omit_defaults=True):
     """One session's state."""
 
-    counters: dict[str, float] = {}
+    counters: dict[str, int | float] = {}
     window: list[str] = []
     """The latest calls' loop keys, oldest first."""
     repeats: dict[str, int] = {}

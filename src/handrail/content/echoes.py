@@ -45,8 +45,11 @@ def echoes_of(vault: Vault, more: Mapping[str, str]) -> Echoes | None:
     """For the vault's restorable values and `more`, a mapping from value to category."""
     if not (vault.values or more):
         return None
-    known: Echoes | None = vault.echo_cache
-    categories = dict.fromkeys(list(vault.values.values()), "vault.value") | dict(more)
-    if known is None or known.categories.keys() != categories.keys():
-        known = vault.echo_cache = Echoes(categories)
+    new = {value: category for value, category in more.items() if not vault.holds(value)}
+    # A vault only grows, so its size tells whether the last automaton still fits.
+    size, known = vault.echo_cache or (0, None)
+    if new or size != len(vault.values):
+        categories = dict.fromkeys(list(vault.values.values()), "vault.value")
+        known = Echoes(categories | new)
+        vault.echo_cache = None if new else (len(categories), known)
     return known

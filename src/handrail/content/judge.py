@@ -49,7 +49,11 @@ def judge(
                 continue
         fired = False
         for index, segment in enumerate(segments):
-            if (exempt and index in exempt) or not _in_scope(rule, segment):
+            if (
+                not (readings[index] or rule.custom)
+                or index in exempt
+                or not _in_scope(rule, segment)
+            ):
                 continue
             if judged and rule.id in judged.get(index, ()):
                 continue

@@ -3,6 +3,7 @@
 import re
 from functools import cache, lru_cache
 
+from handrail.content.echoes import Echoes
 from handrail.content.reader import Reader
 from handrail.content.spans import merge
 from handrail.content.types import Segment
@@ -42,9 +43,15 @@ def is_secret_field(name: str) -> bool:
     return bool(_SECRET_FIELD.search(name)) and not _PLAIN_TOKEN.search(name)
 
 
-def mask_field(text: str, label: str) -> str:
-    """Like `mask`, and a field with a secret's name is hidden whatever it holds."""
-    return _HIDDEN_FIELD if text and is_secret_field(label) else mask(text, label)
+def mask_field(text: str, label: str, known: Echoes | None = None) -> str:
+    """Like `mask`. A field with a secret's name is hidden whatever it holds, as are `known` values."""
+    if text and is_secret_field(label):
+        return _HIDDEN_FIELD
+    findings = sensitive(text, label)
+    if label and "-" in text:
+        # A name such as `ref` can talk a detector out of a value, which is no reason to log it.
+        findings += sensitive(text)
+    return _hide(text, findings + known.find(text) if known else findings)
 
 
 def mask_secrets(text: str, label: str) -> str:

@@ -77,7 +77,9 @@ class Plan:
             )
             self.rules.append(planned)
         self.reader = _reader(tuple(local), exemptions)
-        self.needs_findings = all(rule.local and not rule.custom for rule in self.rules)
+        self.needs_findings = all(
+            rule.local and not (rule.custom or rule.when) for rule in self.rules
+        )
         """Whether no rule can fire unless a local detector finds something."""
 
 

@@ -45,24 +45,25 @@ class Reader:
         self._lock = Lock()
 
     def read(self, segment: Segment) -> Reading:
-        view = View(segment.text)
-        marks = self._scan(view.data)
+        view = labelled = View(segment.text)
         if segment.label:
             # `"password": "` in front tells the built-in detectors what the value is.
             prefix = f'"{segment.label[-_LONGEST_LABEL:]}": "'
             labelled = View(f'{prefix}{segment.text}"')
-            labelled_marks = self._scan(labelled.data)
-        if self._needs_marks and not (marks or view.edits or (segment.label and labelled_marks)):
+        marks = labelled_marks = self._scan(labelled.data)
+        if self._needs_marks and not (marks or view.is_unmasked):
             return ()
+        if segment.label:
+            marks = self._scan(view.data)
         reading = []
         for detector in self._detectors:
             if segment.label and isinstance(detector, ValueDetector):
                 found = _unlabelled(detector.find(labelled, labelled_marks), prefix, segment.text)
             elif self._exemptions and isinstance(detector, InjectionDetector):
-                evidence = self._exemptions.without_signals(
-                    detector.evidence(view, marks), view.text
-                )
-                found = detector.weigh(view, evidence).findings
+                evidence = detector.evidence(view, marks)
+                found = detector.weigh(
+                    view, self._exemptions.without_signals(evidence, view.text)
+                ).findings
             else:
                 found = detector.find(view, marks)
             reading.append(self._exemptions.without_values(found) if self._exemptions else found)

@@ -31,8 +31,9 @@ def marked_by_segment(verdict: Verdict, marked: list[list[Marked]]) -> None:
             )
             marked[firing.segment] += [(finding, False) for finding in whole]
         else:
+            restorable = rule.restorable
             marked[firing.segment] += [
-                (f, rule.restorable and f.detector not in NEVER_RESTORED) for f in findings
+                (f, restorable and f.detector not in NEVER_RESTORED) for f in findings
             ]
 
 
@@ -73,7 +74,8 @@ def redact(
 
 
 def _rewrite(text: str, spans: list[Marked], vault: Vault) -> tuple[str, int]:
-    pieces, done = list[str](), 0
+    pieces: list[str] = []
+    done = 0
     placeholder = vault.placeholder
     for finding, restorable in spans:
         if finding.replacement is not None:

@@ -27,9 +27,11 @@ Edit = Callable[[str, str], str]
 
 def edit_strings(value: Any, edit: Edit, label: str = "", depth: int = 0) -> Any:
     """`value` with every string edited. Parts that did not change are not copied."""
-    if isinstance(value, str) and not isinstance(value, Enum):
+    if type(value) is str or (isinstance(value, str) and not isinstance(value, Enum)):
         edited = edit(value, label)
         return value if edited == value else edited
+    if type(value) is dict and depth < MAX_DEPTH:
+        return _edit_mapping(value, edit, depth + 1)
     if type(value) is int and value in _LONG_INTEGERS:
         edited = edit(str(value), label)
         return value if edited == str(value) else edited
@@ -42,21 +44,24 @@ def edit_strings(value: Any, edit: Edit, label: str = "", depth: int = 0) -> Any
         edited = edit(text, label)
         return value if edited == text else edited.encode(errors="surrogateescape")
     if isinstance(value, Mapping):
-        pairs = [
-            (
-                edit_strings(key, edit, "", depth + 1),
-                edit_strings(item, edit, key if isinstance(key, str) else "", depth + 1),
-            )
-            for key, item in value.items()
-        ]
-        same = all(a is k and b is v for (a, b), (k, v) in zip(pairs, value.items(), strict=True))
-        return value if same else dict(pairs)
+        return _edit_mapping(value, edit, depth + 1)
     if isinstance(value, list | tuple | set | frozenset):
         items = [edit_strings(item, edit, label, depth + 1) for item in value]
         if all(new is old for new, old in zip(items, value, strict=True)):
             return value
         return getattr(type(value), "_make", type(value))(items)
     return _edit_record(value, edit, depth)
+
+
+def _edit_mapping(value: Mapping[Any, Any], edit: Edit, depth: int) -> Mapping[Any, Any]:
+    edited, has_changed = {}, False
+    for key, item in value.items():
+        new_key = edit_strings(key, edit, "", depth)
+        new_item = edited[new_key] = edit_strings(
+            item, edit, key if isinstance(key, str) else "", depth
+        )
+        has_changed = has_changed or new_key is not key or new_item is not item
+    return edited if has_changed else value
 
 
 def _edit_record(value: Any, edit: Edit, depth: int) -> Any:

@@ -35,7 +35,7 @@ class Vault:
         """Restorable placeholders and their values."""
         self._tokens: dict[str | bytes, str] = {}
         self._counts: dict[str, int] = {}
-        self._reserved: frozenset[str] | set[str] = frozenset()
+        self._reserved: set[str] = set()
         self._salt = b""
         self.echo_cache: Any = None
 
@@ -46,17 +46,21 @@ class Vault:
     def placeholder(self, category: str, value: str, restorable: bool = True) -> str:
         """The placeholder for `value`, issued now if it has none."""
         key = value if restorable else self._digest(value)
-        if key in self._tokens:
-            return self._tokens[key]
-        label = label_of(category) if restorable else ONE_WAY + label_of(category)
-        number = self._counts.get(label, 0) + 1
-        while (token := f"[{label}_{number}]") in self._reserved:
-            number += 1
-        self._counts[label] = number
-        self._tokens[key] = token
-        if restorable:
-            self.values[token] = value
+        token = self._tokens.get(key)
+        if token is None:
+            label = label_of(category) if restorable else ONE_WAY + label_of(category)
+            number = self._counts[label] = self._counts.get(label, 0) + 1
+            token = f"[{label}_{number}]"
+            while token in self._reserved:
+                number = self._counts[label] = number + 1
+                token = f"[{label}_{number}]"
+            self._tokens[key] = token
+            if restorable:
+                self.values[token] = value
         return token
+
+    def holds(self, value: str) -> bool:
+        return value in self._tokens
 
     def has_issued(self, token: str) -> bool:
         match = PLACEHOLDER.fullmatch(token)
@@ -65,11 +69,7 @@ class Vault:
 
     def reserve(self, tokens: Iterable[str]) -> None:
         """Never issue these: they arrived in the input, and must come back as they were typed."""
-        foreign = [token for token in tokens if not self.has_issued(token)]
-        if isinstance(self._reserved, set):
-            self._reserved.update(foreign)
-        else:
-            self._reserved = set(foreign)
+        self._reserved.update([token for token in tokens if not self.has_issued(token)])
 
     def restore(self, text: str, json_string: bool = False) -> str:
         """Put the values back, in one pass. Unknown and one-way placeholders stay."""

@@ -80,6 +80,8 @@ class ValueDetector(LocalDetector):
         self._wants_all = len(self.wanted) == len(self.types)
 
     def find(self, view: View, marks: Marks) -> list[Finding]:
+        if marks.keys().isdisjoint(self.confirms):
+            return []
         spans: list[Span] = []
         confirms = self.confirms
         for trigger, places in marks.items():

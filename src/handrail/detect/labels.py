@@ -1,6 +1,7 @@
 """What the words next to a number say that it is."""
 
 import re
+from functools import lru_cache
 
 
 class Label:
@@ -47,6 +48,7 @@ _LABELS = {
 _FILLERS = frozenset(b"number num no nr id code is was".split())
 _NOT_LETTERS = bytes(byte for byte in range(128) if not chr(byte).isalpha())
 _LETTERS_ONLY = bytes.maketrans(_NOT_LETTERS, b" " * len(_NOT_LETTERS)).lower()
+_WITHOUT_DIGITS = bytes.maketrans(b"0123456789", b" " * 10)
 _REACH = 48
 _WORDS_IN_REACH = 5
 
@@ -67,11 +69,14 @@ def _before(data: bytes, start: int) -> bytes:
 
 def adjacent_label(data: bytes, start: int) -> str | None:
     """The label that directly precedes `start`, as in `order no. 12`."""
-    words = _before(data, start).translate(_LETTERS_ONLY).rsplit(None, 3)
-    for word in words[:-4:-1]:
-        if word not in _FILLERS:
-            return _LABELS.get(word)
-    return None
+    return _last_label(data[start - 24 if start > 24 else 0 : start].translate(_WITHOUT_DIGITS))
+
+
+@lru_cache(maxsize=4096)
+def _last_label(before: bytes) -> str | None:
+    # Without its digits, what precedes a field is the same in every record.
+    words = before.replace(b"\\n", b" ").translate(_LETTERS_ONLY).split()
+    return _LABELS.get(next((word for word in words[:-4:-1] if word not in _FILLERS), b""))
 
 
 def nearest_label(data: bytes, start: int) -> str | None:

@@ -14,21 +14,29 @@ from handrail.detect.labels import (
     nearest_label,
     phone_label_follows,
 )
-from handrail.detect.validators import CARD_BRAND, SEPARATORS, SSN, is_valid_cpf, passes_luhn
+from handrail.detect.validators import (
+    ANY_BRAND,
+    SEPARATORS,
+    SSN,
+    is_valid_cnpj,
+    is_valid_cpf,
+    passes_luhn,
+)
 
 _OCTET = rb"(?:1\d\d|2[0-4]\d|25[0-5]|[1-9]?\d)"
 _IPV4 = re.compile(rb"(?!0\.|127\.0\.0\.1\Z)%b\.%b\.%b\.%b" % ((_OCTET,) * 4))
 _PRIVATE_IPV4 = re.compile(rb"10\.|192\.168\.|172\.")
+_TIMESTAMP_OR_ROUND = re.compile(rb"(?:19|20)\d\d[01]\d[0-3]\d[0-2]\d{5}|.*0{7}.*")
 _YEAR_RANGE = re.compile(rb"(?:19|20)\d\d ?[-/ ] ?(?:19|20)\d\d")
 # Binary digits, and the limits of 32-bit integers.
 _NOT_DIALLED = re.compile(rb"[01]+|214748\d{4}|429496\d{4}")
-_CODE_PUNCTUATION = re.compile(rb"\w[(\[]|=")
+_CODE_PUNCTUATION = re.compile(rb"\w[(\[]|[=;]")
 _NOT_AN_IP = (Label.VERSION, Label.REFERENCE)
 
 
 def is_card(data: bytes, start: int, end: int) -> bool:
     digits = data[start:end].translate(None, SEPARATORS)
-    if CARD_BRAND.fullmatch(digits):
+    if ANY_BRAND.fullmatch(digits):
         return passes_luhn(digits)
     return passes_luhn(digits) and digits[0] != 48 and nearest_label(data, start) is Label.CARD
 
@@ -61,10 +69,18 @@ def is_punctuated_cpf(data: bytes, start: int, end: int) -> bool:
 
 
 def is_bare_cpf(data: bytes, start: int, end: int) -> bool:
-    return is_valid_cpf(data[start:end]) and may_be_tax_id(data, start, end)
+    return is_valid_cpf(data[start:end]) and _may_be_tax_id(data, start, end)
 
 
-def may_be_tax_id(data: bytes, start: int, end: int) -> bool:
+def is_bare_cnpj(data: bytes, start: int, end: int) -> bool:
+    if not is_valid_cnpj(data[start:end]):
+        return False
+    if _TIMESTAMP_OR_ROUND.fullmatch(data, start, end):
+        return is_mentioned(Label.TAX_ID, data, start)
+    return _may_be_tax_id(data, start, end)
+
+
+def _may_be_tax_id(data: bytes, start: int, end: int) -> bool:
     return _may_be(Label.TAX_ID, data, start) and not is_operand(data, start, end)
 
 

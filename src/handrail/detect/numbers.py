@@ -1,4 +1,4 @@
-"""Personal data made of digits: cards, SSNs, CPFs, phones and IPv4 addresses.
+"""Personal data made of digits: cards, SSNs, tax ids, phones and IPv4 addresses.
 
 Hyperscan reports each run of digits and separators once. The run is reduced to its shape
 (`000-00-0000`), and the shape gives the spans worth checking. Records repeat their shapes, so the
@@ -16,6 +16,7 @@ from handrail.detect.finding import Kind, Span
 from handrail.detect.scanner import Trigger
 
 CARD = Kind("pii", "pii.credit_card", 0.97)
+CNPJ = Kind("pii", "pii.cnpj", 0.98)
 CPF = Kind("pii", "pii.cpf", 0.95)
 SSN = Kind("pii", "pii.ssn", 0.85)
 PHONE = Kind("pii", "pii.phone", 0.75)
@@ -31,7 +32,9 @@ TRIGGER = Trigger(
 UNFINISHED = r"\d[\d ()./-]*(?:(?i:ext\.?|x) ?)?"
 
 Check = Callable[[bytes, int, int], bool]
-Candidate = tuple[int, int, Kind, Check]
+Candidate = tuple[int, int, Kind, Check, bool, bool]
+"""Offsets from the run's first digit, what the span may be, and the check for that. Then whether
+it is all of the run, and whether a phone extension may follow."""
 
 # In a shape, a digit is `0` and a letter is `a`, or `n` if a backslash would make it white space.
 _MARGIN = 4
@@ -41,10 +44,15 @@ _SHAPE = bytes(
     else ord('"')
     for c in map(chr, range(256))
 )
-_LONGEST_CACHED = 56
+_LOOK_BACK, _LOOK_AHEAD = 12, 52
+_GROUP = re.compile(rb"0++|[+(]")
+_LONGEST_KEPT = 64
+_SHAPES_KEPT = 8192
+_RUN = re.compile(rb"0(?:[ ()./-]{0,2}0)*+")
 
 _AFTER_WORD = r"(?:(?<![0an])|(?<=\\n))"
-_OPEN = rf"{_AFTER_WORD}(?<!0[.-])(?<![0an]_)"
+_OPENS = re.compile(rf"{_AFTER_WORD}(?<!0[.-])(?<![0an]_)".encode())
+_OPENS_ADDRESS = re.compile(rf"{_AFTER_WORD}(?<![0an][._])".encode())
 _CLOSE = r"(?![0an]|[.-]0|_[0an])"
 _CLOSE_PHONE = r"(?![0n]|a[an]|[.-]0|_[0an])"  # One letter may begin an extension: `x204`.
 _ALONE = r"(?<!0[ /)])(?<!0\) )"
@@ -72,6 +80,7 @@ _LAYOUTS: list[tuple[str, Kind, Check]] = [
         CARD,
         checks.is_card,
     ),
+    (rf"0{{14}}{_CLOSE}", CNPJ, checks.is_bare_cnpj),
     (rf"000\.000\.000[.-]00{_CLOSE}", CPF, checks.is_punctuated_cpf),
     (rf"(?<!0{{11}} )0{{9}}-?00{_CLOSE}(?! 0{{11}})", CPF, checks.is_bare_cpf),
     (rf"000-00-0000{_CLOSE}", SSN, checks.is_ssn),
@@ -97,33 +106,54 @@ _EXTENSION = re.compile(rb" ?(?:x|ext\.? ?)\d{1,6}(?![0-9A-Za-z])", re.I)
 
 @cache
 def _grammar() -> list[tuple[re.Pattern[bytes], Kind, Check]]:
-    rows = [(rf"{_OPEN}(?=({pattern}))", kind, check) for pattern, kind, check in _LAYOUTS]
-    rows += [
-        (rf"{_AFTER_WORD}(?<![0an]\.)(?<![0an]_)({pattern})", kind, check)
-        for pattern, kind, check in _IPV4_LAYOUTS
+    rows = [*_LAYOUTS, *_IPV4_LAYOUTS, (_ALONE + _ANY_PHONE, PHONE, checks.is_labelled_phone)]
+    return [(re.compile(layout.encode()), kind, check) for layout, kind, check in rows]
+
+
+@lru_cache(maxsize=_SHAPES_KEPT)
+def _layouts_at(window: bytes) -> list[tuple[int, int]]:
+    """The rank and length of each layout that begins `_LOOK_BACK` bytes into this part of a shape."""
+    opens = _OPENS.match(window, _LOOK_BACK), _OPENS_ADDRESS.match(window, _LOOK_BACK)
+    return [
+        (rank, match.end() - _LOOK_BACK)
+        for rank, (layout, kind, _) in enumerate(_grammar())
+        if opens[kind is IP_ADDRESS] and (match := layout.match(window, _LOOK_BACK))
     ]
-    rows.append((rf"{_OPEN}{_ALONE}({_ANY_PHONE})", PHONE, checks.is_labelled_phone))
-    return [(re.compile(rf"(?=[0+(]){pattern}".encode()), *rest) for pattern, *rest in rows]  # type: ignore[misc]
 
 
-def _candidates(shape: bytes, kinds: frozenset[Kind]) -> Iterator[Candidate]:
-    """Spans to check, as offsets from the run's first digit."""
-    for pattern, kind, check in _grammar():
+def _candidates(shape: bytes, kinds: frozenset[Kind]) -> tuple[Candidate, ...]:
+    run_end = _RUN.match(shape, _MARGIN).end()  # type: ignore[union-attr]
+    padded = b" " * _LOOK_BACK + shape
+    ranked = sorted(
+        (rank, start, start + length)
+        for start in map(re.Match.start, _GROUP.finditer(shape, _MARGIN - 2))
+        for rank, length in _layouts_at(padded[start : start + _LOOK_BACK + _LOOK_AHEAD])
+    )
+    found: list[Candidate] = []
+    for rank, start, end in ranked:
+        _, kind, check = _grammar()[rank]
+        may_extend = kind is PHONE and shape[end : end + 2].lstrip(b" ")[:1].isalpha()
+        is_all = start <= _MARGIN and end >= run_end and not may_extend
         if kind in kinds:
-            for match in pattern.finditer(shape, _MARGIN - 2):
-                yield match.start(1) - _MARGIN, match.end(1) - _MARGIN, kind, check
+            found.append((start - _MARGIN, end - _MARGIN, kind, check, is_all, may_extend))
+    return tuple(found)
 
 
 @cache
 def confirm_numbers(types: frozenset[str]) -> Confirm:
     """Leaving a type out lets the others claim its digits."""
-    kinds = frozenset(k for k in (CARD, CPF, SSN, PHONE, IP_ADDRESS) if k.category[4:] in types)
+    kinds = frozenset(
+        k for k in (CARD, CNPJ, CPF, SSN, PHONE, IP_ADDRESS) if k.category[4:] in types
+    )
+    known: dict[bytes, tuple[Candidate, ...]] = {}
 
-    @lru_cache(maxsize=8192)
-    def candidates(shape: bytes) -> tuple[tuple[int, int, Kind, Check, bool], ...]:
-        whole = shape.rfind(b"0", 0, -1) + 1 - _MARGIN
-        unique = dict.fromkeys(_candidates(shape, kinds))
-        return tuple((a, b, kind, check, a <= 0 and b >= whole) for a, b, kind, check in unique)
+    def learn(shape: bytes) -> tuple[Candidate, ...]:
+        candidates = _candidates(shape, kinds)
+        if len(shape) <= _LONGEST_KEPT:
+            if len(known) >= _SHAPES_KEPT:
+                known.clear()
+            known[shape] = candidates
+        return candidates
 
     def confirm(data: bytes, runs: list[tuple[int, int]]) -> list[Span]:
         spans: list[Span] = []
@@ -132,25 +162,31 @@ def confirm_numbers(types: frozenset[str]) -> Confirm:
                 shape = data[first - _MARGIN : last + 1].translate(_SHAPE)
             else:
                 shape = (b" " * (_MARGIN - first) + data[: last + 1]).translate(_SHAPE)
-            if last >= len(data):
-                shape += b" "
-            lookup = candidates if last - first <= _LONGEST_CACHED else candidates.__wrapped__
-            taken = None
-            for start, end, kind, check, is_whole_run in lookup(shape):
-                if taken and any(taken[max(start, 0) : end]):
-                    continue
-                if not check(data, first + start, first + end):
-                    continue
-                stop = first + end
-                if kind is PHONE and (extension := _EXTENSION.match(data, stop)):
-                    stop = extension.end()
-                elif kind is PHONE and data[stop : stop + 1].isalpha():
-                    continue
-                spans.append((first + start, stop, kind))
-                if is_whole_run and not taken:
+            candidates = known.get(shape)
+            if candidates is None:
+                candidates = learn(shape)
+            for start, end, kind, check, is_all, _ in candidates:
+                if not is_all:
+                    spans += _divide(data, first, last, candidates)
                     break
-                taken = taken or bytearray(len(shape))
-                taken[max(start, 0) : end] = b"\1" * (end - max(start, 0))
+                if check(data, first + start, first + end):
+                    spans.append((first + start, first + end, kind))
+                    break
         return spans
 
     return confirm
+
+
+def _divide(
+    data: bytes, first: int, last: int, candidates: tuple[Candidate, ...]
+) -> Iterator[Span]:
+    """For a run that may hold several values, such as a card and its expiry."""
+    taken = bytearray(last - first)
+    for start, end, kind, check, _, may_extend in candidates:
+        own = slice(max(start, 0), end)
+        if 1 in taken[own] or not check(data, first + start, first + end):
+            continue
+        extension = _EXTENSION.match(data, first + end) if may_extend else None
+        if extension or not data[first + end : first + end + 1].isalpha():
+            taken[own] = b"\1" * (end - own.start)
+            yield first + start, extension.end() if extension else first + end, kind

@@ -43,14 +43,14 @@ class RegexDetector(LocalDetector):
         self._kind = Kind(self.name, f"regex.{label}", 1.0)
         self._patterns = [compile_linear(source) for source in sources]
         # Such a pattern also runs on the text as typed, where a stream cannot follow it.
-        self._spells_disguises = any(View(s).edits or "\\x{" in s for s in sources)
+        self._spells_disguises = any(View(s).is_unmasked or "\\x{" in s for s in sources)
         prefixes = [prefix_pattern(source) for source in sources]
         if None not in prefixes and not self._spells_disguises:
             self.unfinished = "|".join(map(str, prefixes))
 
     def find(self, view: View, marks: Marks) -> list[Finding]:
         findings = self._find(view)
-        if view.edits and self._spells_disguises:
+        if view.is_unmasked and self._spells_disguises:
             both = [*findings, *self._find(View(view.text, unmask=False))]
             by_span = {(finding.start, finding.end): finding for finding in both}
             return [by_span[span] for span in sorted(by_span)]

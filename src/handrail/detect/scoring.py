@@ -6,11 +6,13 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cache
 from itertools import groupby
+from string import ascii_letters, digits
 from typing import ClassVar, NamedTuple
 
 from handrail.detect.detector import LocalDetector, new_trigger_id
 from handrail.detect.finding import Finding, Kind, Span
 from handrail.detect.injection_signals import INJECTION_SIGNALS
+from handrail.detect.loose import loosely
 from handrail.detect.phrases import Signal
 from handrail.detect.poisoning_signals import POISONING_SIGNALS
 from handrail.detect.scanner import Marks, Trigger, literal
@@ -18,10 +20,12 @@ from handrail.detect.view import Edit, View
 
 _SIGNALS = {new_trigger_id(): signal for signal in INJECTION_SIGNALS}
 _TOOL_SIGNALS = _SIGNALS | {new_trigger_id(): signal for signal in POISONING_SIGNALS}
+# Encoded text has capitals all through it, and Hyperscan can skip from one capital to the next.
 _BASE64_TRIGGER = Trigger(
-    new_trigger_id(), rb"[A-Za-z0-9+/]{40,}(?:[^A-Za-z0-9+/]|\z)", with_start=True
+    new_trigger_id(), rb"[A-Z][A-Za-z0-9+/]{24,}(?:[^A-Za-z0-9+/]|\z)", with_start=True
 )
-_BASE64 = re.compile(rb"(?:(?<=\\)[nrt])?([A-Za-z0-9+/]+)")
+_BASE64_ALPHABET = (ascii_letters + digits + "+/").encode()
+_BASE64 = re.compile(rb"(?:(?<=\\)[nrt])?([A-Za-z0-9+/]{40,})")
 _UNPRINTABLE = re.compile(r"[\x00-\x08\x0e-\x1f\ufffd]")
 
 _COMPUTED = {"hidden_unicode": 0.8, "invisible_chars": 0.3, "encoded_instructions": 0.6}
@@ -85,7 +89,8 @@ class InjectionDetector(LocalDetector):
         return {signal.name for signal in cls.signals.values()} | _COMPUTED.keys()
 
     def find(self, view: View, marks: Marks) -> list[Finding]:
-        return self.weigh(view, self.evidence(view, marks)).findings
+        evidence = self.evidence(view, marks)
+        return self.weigh(view, evidence).findings if evidence else evidence
 
     def score(self, text: str) -> Score:
         view = View(text)
@@ -96,7 +101,8 @@ class InjectionDetector(LocalDetector):
         spans = self._phrases(view.data, marks)
         for start, end in marks.get(_BASE64_TRIGGER.id, ()):
             spans += self._encoded(view.data, start, end)
-        return [*view.findings(spans), *self._invisible(view)]
+        findings = view.findings(spans) if spans else []
+        return [*findings, *self._invisible(view)] if view.hides_characters else findings
 
     def weigh(self, view: View, evidence: list[Finding]) -> Score:
         weights = {finding.category: finding.score for finding in evidence}
@@ -119,6 +125,7 @@ class InjectionDetector(LocalDetector):
             for trigger, places in marks.items()
             if (signal := self.signals.get(trigger))
             for start, end in _windows(places)
+            if loosely(signal.pattern)(data[start:end])
             for match in _compile(signal.pattern).finditer(data, start, end)
             # A window's edge would pass for the end of a word.
             if match.end() < end
@@ -129,6 +136,8 @@ class InjectionDetector(LocalDetector):
         return {kind for _, _, kind in self._phrases(view.data, self.marks(view))}
 
     def _encoded(self, data: bytes, start: int, end: int) -> Iterator[Span]:
+        lead = data[max(start - 64, 0) : start]
+        start -= len(lead) - len(lead.rstrip(_BASE64_ALPHABET))
         if run := _BASE64.match(data, start, end):
             whole_bytes = run[1][: len(run[1]) - (len(run[1]) % 4 == 1)]
             text = base64.b64decode(whole_bytes + b"==").decode(errors="replace")

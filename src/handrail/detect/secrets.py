@@ -25,7 +25,11 @@ _PREFIXES_BY_ENDING: dict[bytes, list[bytes]] = defaultdict(list)
 for _bytes in sorted(_FORMATS, key=len, reverse=True):
     _PREFIXES_BY_ENDING[_bytes[-3:]].append(_bytes)
 
-_KEY_ID = new_trigger_id()
+# These prefixes are also parts of everyday words, so their triggers read on into the key.
+_WORDLIKE = (b"pat", b"re_", b"cal_", b"KEY", b"key_", b"key-", b"sk_", b"sl.", b"nfo_", b"cs_")
+_READ_ON = 14
+
+_KEY_ID, _WORDLIKE_KEY_ID = new_trigger_id(), new_trigger_id()
 _BEARER_TRIGGER = Trigger(new_trigger_id(), rb"bearer[ \t]", caseless=True)
 _PEM_TRIGGER = Trigger(new_trigger_id(), rb"PRIVATE KEY(?: BLOCK)?-----")
 
@@ -108,7 +112,8 @@ class SecretDetector(ValueDetector):
         *dict.fromkeys(key.name for key in (_JWT, *KEY_FORMATS)),
     )
     triggers = (
-        *(Trigger(_KEY_ID, literal(prefix)) for prefix in _FORMATS),
+        *(Trigger(_KEY_ID, literal(prefix)) for prefix in _FORMATS if prefix not in _WORDLIKE),
+        *(Trigger(_WORDLIKE_KEY_ID, rb"%b[\w-]{%d}" % (literal(p), _READ_ON)) for p in _WORDLIKE),
         *assignments.TRIGGERS,
         urls.TRIGGER,
         _BEARER_TRIGGER,
@@ -116,6 +121,9 @@ class SecretDetector(ValueDetector):
     )
     confirms: ClassVar[dict[int, Confirm]] = {  # type: ignore[misc]
         _KEY_ID: _confirm_keys,
+        _WORDLIKE_KEY_ID: lambda data, places: _confirm_keys(
+            data, [(0, after - _READ_ON) for _, after in places]
+        ),
         assignments.TRIGGERS[0].id: assignments.confirm_assignments,
         urls.TRIGGER.id: urls.confirm_url_passwords,
         _BEARER_TRIGGER.id: _confirm_bearer_tokens,

@@ -21,7 +21,12 @@ _CARD_BRANDS = {
     "unionpay": r"(?:62|81)\d{14,17}",
     "maestro": r"(?:5018|5020|5038|6304|6759|6761)\d{9,15}",
 }
-CARD_BRAND = re.compile("|".join(f"(?P<{k}>{v})" for k, v in _CARD_BRANDS.items()).encode())
+# The commonest brands go first.
+ANY_BRAND = re.compile(
+    "|".join(
+        dict.fromkeys([_CARD_BRANDS["visa"], _CARD_BRANDS["mastercard"], *_CARD_BRANDS.values()])
+    ).encode()
+)
 SSN = re.compile(rb"(?!000|666|9)\d{3}[ -]?(?!00)\d\d[ -]?(?!0000)\d{4}")
 
 _DOUBLED = bytes.maketrans(b"0123456789", b"0246813579")
@@ -51,8 +56,8 @@ def is_luhn_valid(number: str | bytes) -> bool:
 
 def card_brand(number: str | bytes) -> str | None:
     """The brand whose prefix and length `number` has, whatever its check digit."""
-    match = CARD_BRAND.fullmatch(_compact(number))
-    return match.lastgroup if match else None
+    digits = _compact(number)
+    return next((k for k, v in _CARD_BRANDS.items() if re.fullmatch(v.encode(), digits)), None)
 
 
 def is_valid_ssn(number: str | bytes) -> bool:

@@ -3,7 +3,7 @@
 import re
 import unicodedata
 from bisect import bisect_left, bisect_right
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from functools import cache, lru_cache
 from typing import NamedTuple
 
@@ -33,8 +33,12 @@ def encode(text: str) -> bytes:
     return text.encode("utf-8", "surrogatepass")
 
 
-def decode(data: bytes) -> str:
-    return data.decode("utf-8", "surrogatepass")
+def decode(data: bytes | memoryview) -> str:
+    return str(data, "utf-8", "surrogatepass")
+
+
+def _count_characters(data: memoryview, is_ascii: bool) -> int:
+    return len(data) if is_ascii else len(decode(data))
 
 
 class Edit(NamedTuple):
@@ -50,17 +54,38 @@ class Edit(NamedTuple):
 class View:
     """`data` is what patterns run on; `text` is what findings point into."""
 
-    __slots__ = ("data", "edits", "is_plain", "text")
+    __slots__ = ("_edits", "_unmasked", "data", "is_plain", "is_unmasked", "text")
 
     def __init__(self, text: str, *, unmask: bool = True) -> None:
         self.text = text
         self.data = text.encode("utf-8", "surrogatepass")
-        self.edits: list[Edit] | tuple[()] = ()
         self.is_plain = text.isascii()
+        self.is_unmasked = False
         if unmask and (not self.is_plain or "\\" in text):
-            marks = _disguise_scanner().scan(self.data)
+            marks = _disguise_scanner(self.is_plain).scan(self.data)
             if marks:
                 self._unmask(sorted((end - n, n) for n in marks for _, end in marks[n]))
+
+    @property
+    def edits(self) -> Sequence[Edit]:
+        """Worked out on first use: counting characters costs more than the scan."""
+        if not self.is_unmasked:
+            return ()
+        if not self._edits:
+            position = raw = 0
+            for kept, char, raw_length in self._unmasked:
+                skipped, length = (
+                    _count_characters(kept, self.text.isascii()),
+                    len(_reading(char)) > 0,
+                )
+                position, raw = position + skipped, raw + skipped
+                self._edits.append(Edit(position, position + length, raw, raw + raw_length, char))
+                position, raw = position + length, raw + raw_length
+        return self._edits
+
+    @property
+    def hides_characters(self) -> bool:
+        return self.is_unmasked and not all(_reading(char) for _, char, _ in self._unmasked)
 
     def findings(self, spans: list[Span]) -> list[Finding]:
         """Turn spans of `data` into findings in `text`, in order of position."""
@@ -68,7 +93,9 @@ class View:
         text = self.text
         if not self.is_plain:
             at = self.char_offsets(offset for span in spans for offset in span[:2])
-            spans = [(self.raw_start(at[a]), self.raw_end(at[b]), kind) for a, b, kind in spans]
+            spans = [(at[start], at[end], kind) for start, end, kind in spans]
+        if self.is_unmasked:
+            spans = [(self.raw_start(a), self.raw_end(b), kind) for a, b, kind in spans]
         return [
             Finding(detector, category, start, end, score, text[start:end])
             for start, end, (detector, category, score) in spans
@@ -77,8 +104,9 @@ class View:
     def char_offsets(self, offsets: Iterable[int]) -> dict[int, int]:
         """For byte offsets into `data`, how many characters come before each."""
         counts, previous, count = {}, 0, 0
+        data, is_ascii = memoryview(self.data), self.data.isascii()
         for offset in sorted(offsets):
-            count += len(decode(self.data[previous:offset]))
+            count += _count_characters(data[previous:offset], is_ascii)
             counts[offset], previous = count, offset
         return counts
 
@@ -97,8 +125,11 @@ class View:
         return position + edit.raw_end - edit.end
 
     def _unmask(self, disguises: list[tuple[int, int]]) -> None:
-        data, pieces, edits = self.data, list[bytes](), []
-        done = position = raw = 0
+        data, pieces, done = self.data, list[bytes | memoryview](), 0
+        whole = memoryview(data)
+        self._edits: list[Edit] = []
+        self._unmasked: list[tuple[memoryview, str, int]] = []
+        """The bytes before each disguised character, the character, and its length in `text`."""
         for start, width in disguises:
             if start < done:
                 continue
@@ -108,19 +139,18 @@ class View:
             else:
                 end, raw_length = start + width, 1
                 char = decode(data[start:end])
-            kept, reading = data[done:start], _reading(char)
-            skipped = len(decode(kept))
-            position, raw = position + skipped, raw + skipped
-            edits.append(Edit(position, position + bool(reading), raw, raw + raw_length, char))
-            pieces += kept, reading
-            done, position, raw = end, position + bool(reading), raw + raw_length
-        pieces.append(data[done:])
-        self.data, self.edits, self.is_plain = b"".join(pieces), edits, False
+            kept, done = whole[done:start], end
+            self._unmasked.append((kept, char, raw_length))
+            pieces += kept, _reading(char)
+        pieces.append(whole[done:])
+        self.data, self.is_plain, self.is_unmasked = b"".join(pieces), False, True
 
 
 @cache
-def _disguise_scanner() -> Scanner:
-    return Scanner(Trigger(width, pattern) for width, pattern in _DISGUISES.items())
+def _disguise_scanner(is_ascii: bool) -> Scanner:
+    return Scanner(
+        Trigger(width, _DISGUISES[width]) for width in ([_ESCAPE] if is_ascii else _DISGUISES)
+    )
 
 
 def _read_escape(data: bytes, start: int, floor: int) -> tuple[int, int, str]:

@@ -14,6 +14,8 @@ from handrail.guard.checks import check_live
 from handrail.guard.kill import KILL_KEY
 from handrail.steps import Steps
 
+_A_MOMENT_S = 0.002
+
 
 class _ApprovalGone(GuardError):
     """Undoes the transaction in which it is raised."""
@@ -50,7 +52,7 @@ def _admit(call: Call, rows: Rows, now: float) -> GuardDenied | None:
     rate = rate_key(limits.rate_limit_scope, run_id)
     kill, stored_run, stored_rate = rows.get(KILL_KEY, call.scope.key, rate)
     # Time has passed since these were first checked, perhaps waiting for a person.
-    if killed := runtime.kill.state(kill):
+    if (kill or now - call.began_at > _A_MOMENT_S) and (killed := runtime.kill.state(kill)):
         return killed.refusal()
     run = call.run = parse(stored_run, Run) or Run()
     check_live(call, run)

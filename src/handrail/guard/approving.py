@@ -100,7 +100,8 @@ def _ask_provider(
             return approvals.deny(rows, request.id, time.time(), by, None)
 
         raise _rejection((yield from runtime.write(remember)))
-    own_names = {role: own for own, role in call.tool.roles.canonical.items()}
+    sent = call.arguments or {}
+    own_names = {role: own for own, role in call.tool.roles.canonical.items() if own in sent}
     call.approved_by = by
     call.edits = {own_names.get(name, name): value for name, value in (answer.edits or {}).items()}
 

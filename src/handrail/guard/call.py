@@ -1,5 +1,7 @@
 """One tool call as it moves through the pipeline, and its result."""
 
+import inspect
+import time
 from collections.abc import Callable
 from typing import Any
 
@@ -65,6 +67,7 @@ class Call(msgspec.Struct):
     upstream: str | None = None
 
     # Filled in by the steps, in this order.
+    began_at: float = msgspec.field(default_factory=time.time)
     turn: Turn | None = None
     run: Run = msgspec.field(default_factory=Run)
     mode: Mode = "enforce"
@@ -100,6 +103,12 @@ class Call(msgspec.Struct):
     @property
     def is_mutation(self) -> bool:
         return self.tool.kind != "read"
+
+    @property
+    def is_coroutine(self) -> bool:
+        if self.execute or not self.registered:
+            return inspect.iscoroutinefunction(self.execute)
+        return self.registered.is_coroutine and not self.registered.executor
 
     def refuse(self, refusal: GuardDenied | None) -> None:
         """Raise it, unless the mode is only to observe."""

@@ -1,7 +1,6 @@
 """From what a caller passes to a `Call`, and from there through the pipeline, sync or async."""
 
 import contextvars
-import inspect
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from itertools import groupby
@@ -114,9 +113,7 @@ class Dispatcher:
 
 
 def finish(call: Call) -> CallResult:
-    registered = call.registered
-    function = call.execute or (registered and not registered.executor and registered.function)
-    if inspect.iscoroutinefunction(function):
+    if call.is_coroutine:
         raise GuardError(
             "INTERNAL", f"'{call.tool.name}' is async, and this call is not.", "Use acall or arun."
         )

@@ -40,11 +40,7 @@ class KillSwitch:
     def state(self, stored: bytes | None) -> Kill | None:
         if stored:
             return parse(stored, Kill)
-        if self.variable in os.environ and os.environ[self.variable].strip().lower() not in (
-            "",
-            "0",
-            "false",
-        ):
+        if os.environ.get(self.variable, "").strip().lower() not in ("", "0", "false"):
             return Kill.of("env", f"{self.variable} is set")
         if not os.access(self._name, os.F_OK):
             return None

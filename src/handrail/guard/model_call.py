@@ -2,7 +2,7 @@
 
 import time
 
-from handrail.audit.entries import hit_records, masked
+from handrail.audit.entries import hit_records, masked, shown_name
 from handrail.content.vault import Vault
 from handrail.errors import GuardError, GuardrailTripwireError
 from handrail.guard.scope import Scope
@@ -94,7 +94,7 @@ class ModelCall:
             self._reply.abandon()
         entry = {
             "kind": "model",
-            "model": masked(self._model, 128),
+            "model": shown_name(self._model),
             "sent": self._is_sent,
             "outcome": outcome,
             "latency_ms": round((time.perf_counter() - self._started) * 1000, 3),

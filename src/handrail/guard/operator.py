@@ -4,7 +4,7 @@ import time
 from collections.abc import Callable
 from typing import Any
 
-from handrail.audit.entries import loggable, masked
+from handrail.audit.entries import error_record, loggable, masked
 from handrail.calls import agents
 from handrail.calls.approvals import Request
 from handrail.calls.arguments import as_number
@@ -57,7 +57,7 @@ def decide(
 
     def work(rows: Rows) -> tuple[Request, dict[str, Any]]:
         request = decision(rows, time.time())
-        edits = request.edits and loggable(request.edits, runtime.policy.audit.max_chars)
+        edits = request.edits and loggable(request.edits, runtime.policy.audit.max_chars)[0]
         steps = note(
             runtime, "deny" if request.status == "denied" else "approve", request.agent, request.run_id,
             tool=masked(request.tool), approval_id=request.id, by=request.decided_by, scope=scope,
@@ -98,7 +98,7 @@ def spend(runtime: Runtime, scope: Scope, usd: float, label: str, force: bool) -
         "outcome": outcome,
     }
     if refusal:
-        entry["error"] = loggable(refusal.to_dict(), 100_000)
+        entry["error"] = error_record(refusal)
     yield from runtime.record(run_id.agent, run_id.run, entry)
     if refusal:
         event = CallEvent(

@@ -4,7 +4,7 @@ import inspect
 from collections.abc import Callable, Mapping
 from copy import deepcopy
 from functools import lru_cache, partial
-from typing import Any
+from typing import Any, NoReturn
 
 from handrail.audit.entries import masked
 from handrail.calls.dry_run import fake_result
@@ -17,13 +17,14 @@ from handrail.content.redaction import marked_by_segment, redact
 from handrail.content.spans import Marked
 from handrail.content.structured import Strings, edit_strings
 from handrail.content.types import Segment
+from handrail.content.verdict import Verdict
 from handrail.detect import SecretDetector
 from handrail.errors import GuardDenied, GuardError, ToolError
 from handrail.guard import recording
 from handrail.guard.call import Call
-from handrail.guard.scope import inside
+from handrail.guard.scope import enter, leave
 from handrail.guard.turns import HELD
-from handrail.steps import Blocking, Steps, settle
+from handrail.steps import Blocking, Steps
 from handrail.wire.exchange import Report
 
 # Exceptions with which agent frameworks pause, retry or hand off, by the name of a base class.
@@ -91,20 +92,29 @@ def _execute(call: Call) -> Steps[Any]:
     # The tool runs inside its session and turn, so that calls it makes are checked there, inline.
     def invoke() -> Any:
         token = HELD.set(held)
+        enter(call.gate, call.scope)
         try:
-            with inside(call.gate, call.scope):
-                return function()
+            return function()
         finally:
+            leave(call.scope)
             HELD.reset(token)
 
     async def finish(pending: Any) -> Any:
+        # This is the call's own task, so nothing needs undoing.
         HELD.set(held)
-        with inside(call.gate, call.scope):
-            return await pending
+        enter(call.gate, call.scope)
+        return await pending
 
-    is_coroutine = inspect.iscoroutinefunction(function.func)
-    value = function() if is_coroutine else (yield Blocking(invoke))
-    return (yield from settle(finish(value))) if inspect.isawaitable(value) else value
+    value = function() if call.is_coroutine else (yield Blocking(invoke))
+    if type(value) in (str, dict) or not inspect.isawaitable(value):
+        return value
+    return (yield Blocking(partial(_refuse_to_wait, value), twin=partial(finish, value)))
+
+
+def _refuse_to_wait(pending: Any) -> NoReturn:
+    if inspect.iscoroutine(pending):
+        pending.close()
+    raise GuardError("INTERNAL", "The tool is async, and this call is not.", "Use acall or arun.")
 
 
 def _may_halt(call: Call) -> bool:
@@ -134,7 +144,9 @@ def check_result(call: Call) -> Steps[None]:
         plan = yield from texts.engine.plan(ctx)
         strings = Strings(value, source="tool")
         shown = strings.segments
-        verdict = yield from judge(plan, ctx, shown)
+        verdict = (
+            (yield from judge(plan, ctx, shown)) if plan.rules else Verdict(plan.stage, (), [])
+        )
         if decisive := verdict.decisive:
             call.value, shown = decisive.message, []
             call.reports.append(Report(ctx, verdict))

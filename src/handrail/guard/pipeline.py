@@ -42,7 +42,8 @@ def guard_call(call: Call) -> Steps[CallResult]:
     finally:
         if call.turn:
             call.turn.end()
-    yield from recording.announce(call, result)
+    if call.error or call.reports:
+        yield from recording.announce(call, result)
     if signal:
         raise signal
     if call.error and call.error.code == "INTERNAL":

@@ -6,12 +6,19 @@ from typing import Any
 import msgspec
 from pydantic_core import to_jsonable_python
 
-from handrail.audit.canonical import digest
 from handrail.audit.chain import Entry
-from handrail.audit.entries import hit_records, loggable, masked, valid_unicode
+from handrail.audit.entries import (
+    error_record,
+    hit_records,
+    loggable,
+    masked,
+    shown_name,
+    valid_unicode,
+)
 from handrail.calls.arguments import encoded, json_arguments
 from handrail.calls.decision import Decision
 from handrail.calls.dry_run import describe_target
+from handrail.content.echoes import echoes_of
 from handrail.errors import ApprovalPending, GuardDenied, GuardError
 from handrail.guard.admission import after_running
 from handrail.guard.alerts import CallEvent
@@ -52,25 +59,27 @@ def record(call: Call, seconds: float) -> Steps[CallResult]:
         if error
         else " ".join(decision.reasons) or call.tool.classification.reason
     )
-    optional = {
-        "started_seq": call.started_seq,
-        "verification": call.verification,
-        "counters": call.admitted_at and call.run.counters,
-        "usd": call.admitted_at and call.usd,
-        "error": error and loggable(error.to_dict(), 100_000),
-        "would_refuse": [{"code": seen.code, "cause": seen.cause} for seen in call.would_refuse],
-        "hits": call.reports and hit_records((None, report.verdict) for report in call.reports),
-    }
-    entry.update({key: value for key, value in optional.items() if value})
+    if call.admitted_at:
+        entry["counters"] = call.run.counters
+    if call.admitted_at and call.usd:
+        entry["usd"] = call.usd
+    if call.started_seq:
+        entry["started_seq"] = call.started_seq
+    if call.verification:
+        entry["verification"] = call.verification
+    if error:
+        entry["error"] = error_record(error)
+    if call.would_refuse:
+        entry["would_refuse"] = [error_record(refusal) for refusal in call.would_refuse]
+    if call.reports:
+        entry["hits"] = hit_records((None, report.verdict) for report in call.reports)
     if call.is_mutation and call.has_run:
         shown = entry["args"]
         target = describe_target(shown) if isinstance(shown, dict) else None
         what = {key: entry.get(key) for key in ("tool", "verb", "upstream", "args")}
         entry["mutation"] = {**what, "target": target, "usd": call.usd or 0}
     if settings.include_results and call.has_run and not error:
-        result = _json_form(call.value)
-        entry["result"] = loggable(result, settings.max_chars, settings.redact)
-        entry["result_hash"] = digest(result)
+        entry["result"], entry["result_hash"] = _loggable(call, _json_form(call.value))
     try:
         yield from call.gate.runtime.record(run_id.agent, run_id.run, entry)
     except GuardError as failure:
@@ -121,14 +130,10 @@ def _describe(call: Call) -> Entry:
     """The fields that a call's two entries share."""
     tool, decision = call.tool, call.decision
     if call.logged_arguments is None:
-        settings, arguments = call.gate.runtime.policy.audit, _arguments(call)
-        call.logged_arguments = (
-            loggable(arguments, settings.max_chars, settings.redact),
-            digest(arguments),
-        )
+        call.logged_arguments = _loggable(call, _arguments(call))
     entry: Entry = {
         "kind": "call",
-        "tool": masked(tool.name, 128),
+        "tool": shown_name(tool.name),
         "class": tool.classification.kind,
         "verb": tool.classification.verb,
         "mode": call.mode,
@@ -136,9 +141,9 @@ def _describe(call: Call) -> Entry:
         "args_hash": call.logged_arguments[1],
     }
     if not call.scope.is_default:
-        entry["session_id"] = masked(call.scope.id.run)
+        entry["session_id"] = shown_name(call.scope.id.run)
     if call.upstream:
-        entry["upstream"] = masked(call.upstream, 128)
+        entry["upstream"] = shown_name(call.upstream)
     if tool.capability:
         entry["capability"] = tool.capability
     if decision and (tool.capability or decision.reasons):
@@ -147,6 +152,11 @@ def _describe(call: Call) -> Entry:
     if call.approved_by:
         entry["approved_by"] = valid_unicode(call.approved_by)
     return entry
+
+
+def _loggable(call: Call, value: Any) -> tuple[Any, str]:
+    settings = call.gate.runtime.policy.audit
+    return loggable(value, settings.max_chars, settings.redact, echoes_of(call.vault, {}))
 
 
 def _arguments(call: Call) -> dict[str, Any]:

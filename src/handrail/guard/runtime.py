@@ -1,7 +1,6 @@
 """The parts that a guard's pipelines share, put together from a policy."""
 
 import os
-import time
 from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property, lru_cache, partial
 from pathlib import Path
@@ -11,7 +10,7 @@ import msgspec
 
 from handrail.audit import AuditSink, FileLog, MemoryLog
 from handrail.audit.chain import Entry
-from handrail.audit.entries import masked, timestamp
+from handrail.audit.entries import shown_name, timestamp
 from handrail.audit.outbox import Outbox
 from handrail.calls.action import CallContext
 from handrail.calls.assessment import Assessor
@@ -31,8 +30,6 @@ from handrail.store import MemoryStore, SqliteStore
 
 T = TypeVar("T")
 AuditTarget = AuditSink | str | os.PathLike[str] | None
-
-_shown_id = lru_cache(maxsize=1024)(masked)
 
 
 def audit_path(policy: Policy) -> Path:
@@ -60,6 +57,7 @@ class Runtime:
             raise PolicyError(f"There is no mode {mode!r}.", "Use enforce, dry-run or observe.")
         self.policy, self.mode = policy, mode or policy.default_mode
         self.fields = dict(context)
+        self._overrides = not self.fields.keys().isdisjoint(Context.__struct_fields__)
         self.context = _call_context(context)
         self._state_dir = policy.path(policy.state.dir)
         self.store = _open_store(store, self._state_dir)
@@ -94,8 +92,10 @@ class Runtime:
         fields: Mapping[str, Any] | None = None,
     ) -> Context:
         thread = None if scope.is_default else scope.id.run
-        if not (fields or self.fields):
-            return Context(stage, tool, thread, self.context.user, scope.id.agent)
+        if not (fields or self._overrides):
+            return Context(
+                stage, tool, thread, self.context.user, scope.id.agent, None, None, self.fields
+            )
         own = {"thread_id": thread, "actor": self.context.user, "agent_name": scope.id.agent}
         return Context.of({**own, **self.fields, **(fields or {}), "stage": stage, "tool": tool})
 
@@ -110,8 +110,8 @@ class Runtime:
         )
 
     def record(self, agent: str, run: str, entry: Entry, durable: bool = False) -> Steps[Entry]:
-        entry["ts"], entry["policy_hash"] = timestamp(time.time()), self._policy_hash
-        entry["agent"], entry["run_id"] = _shown_id(agent), _shown_id(run)
+        entry["ts"], entry["policy_hash"] = timestamp(), self._policy_hash
+        entry["agent"], entry["run_id"] = shown_name(agent), shown_name(run)
         quick = None if durable else getattr(self.audit, "try_append", None)
         yield from _vital(
             "audit log", partial(self.audit.append, entry, durable), quick and partial(quick, entry)

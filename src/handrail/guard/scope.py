@@ -1,8 +1,6 @@
 """What one session holds in this process, and which session is current."""
 
 import secrets
-from collections.abc import Iterator
-from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import Any
 
@@ -61,12 +59,3 @@ def leave(scope: Scope) -> None:
             del entered[index]
             break
     _ENTERED.set(tuple(entered))
-
-
-@contextmanager
-def inside(owner: Any, scope: Scope) -> Iterator[None]:
-    enter(owner, scope)
-    try:
-        yield
-    finally:
-        leave(scope)

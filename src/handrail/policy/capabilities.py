@@ -7,6 +7,7 @@ from pydantic import AfterValidator, Field, StrictBool, StrictInt, model_validat
 
 from handrail.policy.base import AnyCase, Positive, Section, Some, Text
 from handrail.policy.content import Pattern
+from handrail.policy.problems import Misplaced
 
 Effect = Literal["allow", "ask", "deny"]
 Environment = Literal["development", "test", "staging", "production"]
@@ -94,6 +95,10 @@ class CallRule(Section):
         capability = self.capability or ""
         if not (capability or self.tools):
             raise ValueError("The rule applies to nothing. Add capability or tools.")
+        for key in sorted(self.model_fields_set) if self.effect == "allow" else ():
+            if getattr(self, key) is None:
+                # Read as "no condition", a blank line would allow everything.
+                raise Misplaced([key], "this is empty. Give a value, or remove the key.")
         if self.paths and not capability.startswith("filesystem."):
             raise ValueError("Only filesystem calls have paths. Give a filesystem capability.")
         if self.domains and capability != "network.request":

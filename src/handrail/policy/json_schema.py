@@ -8,7 +8,7 @@ from handrail.policy.schema import Policy
 
 def policy_json_schema() -> dict[str, Any]:
     """Pydantic's schema, widened to the short forms that validators expand."""
-    schema = Policy.model_json_schema()
+    schema = _with_lone_items(Policy.model_json_schema())
     shapes = schema["$defs"]
     for name in ("Pii", "Secrets", "Injection", "ToolPoisoning"):
         shapes[name] = {
@@ -22,3 +22,14 @@ def policy_json_schema() -> dict[str, Any]:
         **schema,
         "title": "Handrail policy",
     }
+
+
+def _with_lone_items(node: Any) -> Any:
+    """Wherever a list of strings goes, so does one string."""
+    if isinstance(node, list):
+        return [_with_lone_items(item) for item in node]
+    if not isinstance(node, dict):
+        return node
+    if node.get("type") == "array" and node["items"].get("type") == "string":
+        return {"anyOf": [node, node["items"]]}
+    return {key: _with_lone_items(value) for key, value in node.items()}

@@ -30,7 +30,11 @@ def _key_hash(text: str) -> str:
 Url = Annotated[str, AfterValidator(_web_address)]
 # `PORT: 8080` and `args: [--port, 80]` are how people write these.
 Scalar = Annotated[
-    str, BeforeValidator(lambda v: str(v).lower() if isinstance(v, int | float) else v)
+    str,
+    BeforeValidator(
+        lambda v: str(v).lower() if isinstance(v, int | float) else v,
+        json_schema_input_type=str | float | bool,
+    ),
 ]
 
 

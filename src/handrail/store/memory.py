@@ -7,6 +7,7 @@ from threading import Lock
 from typing import TypeVar
 
 from handrail.calls.state import Rows
+from handrail.steps import WouldBlock
 
 T = TypeVar("T")
 _Table = dict[str, tuple[bytes, float]]
@@ -42,19 +43,22 @@ class MemoryStore:
         self._purge_at = 1024
 
     def read(self, work: Callable[[Rows], T], wait: bool = True) -> T:
-        with self._lock:
-            return work(_Rows(self._table))
+        return self.write(work, wait)
 
     def write(self, work: Callable[[Rows], T], wait: bool = True, durable: bool = False) -> T:
-        with self._lock:
+        if not self._lock.acquire(wait):
+            raise WouldBlock
+        rows = _Rows(self._table)
+        try:
+            result = work(rows)
             if len(self._table) >= self._purge_at:
                 now = time.time()
                 self._table = {key: row for key, row in self._table.items() if row[1] > now}
                 self._purge_at = max(2 * len(self._table), 1024)
-            rows = _Rows(self._table)
-            try:
-                return work(rows)
-            except BaseException:
-                for key, row in rows.undo.items():
-                    self._table[key] = row or (b"", 0)
-                raise
+        except BaseException:
+            for key, row in rows.undo.items():
+                self._table[key] = row or (b"", 0)
+            raise
+        finally:
+            self._lock.release()
+        return result

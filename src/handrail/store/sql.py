@@ -1,7 +1,7 @@
 """The schema and the statements, in SQL that is not particular to one database."""
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import cache
 from typing import Any
 
@@ -26,17 +26,19 @@ _SCAN = "SELECT key, value FROM state WHERE key >= ? AND key < ? AND expires > ?
 
 @cache
 def _select(count: int) -> str:
-    return " UNION ALL ".join(["SELECT key, value, expires FROM state WHERE key = ?"] * count)
+    lookup = "(SELECT value FROM state WHERE key = ?{} AND expires > ?1)"
+    return "SELECT " + ", ".join(lookup.format(index + 2) for index in range(count))
 
 
 class SqlRows:
     def __init__(self, execute: Callable[..., Any]) -> None:
         self._execute, self._now = execute, time.time()
 
-    def get(self, *keys: str) -> list[bytes | None]:
-        rows = self._execute(_select(len(keys)), keys)
-        found = {key: value for key, value, expires in rows if expires > self._now}
-        return [found.get(key) for key in keys]
+    def get(self, *keys: str) -> Sequence[bytes | None]:
+        values: Sequence[bytes | None] = self._execute(
+            _select(len(keys)), (self._now, *keys)
+        ).fetchone()
+        return values
 
     def put(self, key: str, value: bytes, expires: float | None = None) -> None:
         self._execute(_PUT, (key, value, _NEVER if expires is None else expires))
