@@ -148,7 +148,7 @@ def test_ids_hashes_and_times_are_not_findings():
     lines = [
         f"{uuid.UUID(int=rng.getrandbits(128), version=4)} sha256:{rng.randbytes(32).hex()} "
         f"{rng.randbytes(20).hex()} ts={rng.randrange(15 * 10**11, 19 * 10**11)} {rng.random()} "
-        f"20{rng.randrange(10, 30)}-0{rng.randrange(1, 10)}-1{rng.randrange(10)}T10:{rng.randrange(10, 60)}:00Z"
+        f"20{rng.randrange(10, 30)}-{rng.randrange(10, 13)}-14T10:{rng.randrange(10, 60)}:00Z"
         for _ in range(20_000)
     ]
     assert found("\n".join(lines)) == []

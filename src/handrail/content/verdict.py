@@ -1,12 +1,13 @@
 """What the rules made of some text, before anything is edited."""
 
 from collections.abc import Iterable, Sequence
+from typing import NamedTuple
 
 import msgspec
 
 from handrail.content.plan import PlannedRule
 from handrail.content.reader import Reading
-from handrail.content.types import Decisive, Hit
+from handrail.content.types import Context, Decisive, Hit
 from handrail.detect import Finding
 from handrail.errors import GuardrailCheckFailedError, GuardrailTripwireError
 from handrail.policy.content import Action, Stage
@@ -83,6 +84,15 @@ class Verdict(msgspec.Struct):
         if self.request_id:
             error.retryable, error.details["approvalId"] = True, self.request_id
         return error
+
+
+class Report(NamedTuple):
+    """A verdict on its way to the observer and the log."""
+
+    ctx: Context
+    verdict: Verdict
+    redactions: int = 0
+    latency_ms: float = 0
 
 
 def hits_of(firings: Iterable[Firing]) -> list[Hit]:

@@ -17,6 +17,7 @@ from handrail.calls.roles import Targets
 from handrail.calls.state import Run
 from handrail.calls.tool import Tool
 from handrail.content.vault import Vault
+from handrail.content.verdict import Report
 from handrail.errors import GuardDenied, GuardError
 from handrail.guard.providers import ApprovalProvider
 from handrail.guard.registry import Registered
@@ -25,7 +26,6 @@ from handrail.guard.scope import Scope
 from handrail.guard.text import Texts
 from handrail.guard.turns import Turn
 from handrail.policy.operations import Mode
-from handrail.wire.exchange import Report
 
 
 class CallResult(msgspec.Struct):

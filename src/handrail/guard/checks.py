@@ -19,11 +19,11 @@ from handrail.content.judge import judge
 from handrail.content.restoring import restore_answer
 from handrail.content.structured import Strings, edit_strings
 from handrail.content.vault import ONE_WAY, PLACEHOLDER
+from handrail.content.verdict import Report
 from handrail.errors import GuardDenied, denied
 from handrail.guard.call import Call
 from handrail.guard.kill import KILL_KEY
 from handrail.steps import Steps
-from handrail.wire.exchange import Report
 
 _ARGUMENT_BYTES = 8 << 20
 

@@ -23,7 +23,6 @@ from handrail.guard.approving import ask_about_content
 from handrail.guard.call import Gate
 from handrail.guard.dispatch import Dispatcher, afinish, finish
 from handrail.guard.explaining import explain
-from handrail.guard.model_call import ModelCall
 from handrail.guard.providers import ApprovalProvider
 from handrail.guard.registry import make_wrapper, register
 from handrail.guard.runtime import AuditTarget, Runtime
@@ -32,11 +31,8 @@ from handrail.guard.session import Session
 from handrail.guard.surface import Surface
 from handrail.guard.text import Texts
 from handrail.policy import Policy, PolicySource, load_policy, recommended_policy
-from handrail.policy.base import NamePatterns
 from handrail.policy.operations import Mode
 from handrail.steps import run
-from handrail.wire.exchange import ToolFacts
-from handrail.wire.routes import codec_for
 
 if TYPE_CHECKING:
     from handrail.execution import Executor, Verifier
@@ -118,23 +114,10 @@ class Guard(Surface):
 
     def wrap(self, client: Client) -> Client:
         """A copy of an OpenAI client, sync or async, whose model calls are guarded."""
+        from handrail.guard.model_call import ModelCalls
         from handrail.integrations.clients import wrap_client
 
-        runtime, registry = self._gate.runtime, self._dispatcher.registry
-        passthrough = NamePatterns(self.policy.passthrough.routes)
-        tools = ToolFacts(
-            restores=lambda name: (
-                (registry[name].tool if name in registry else runtime.describe(name)).restores
-            ),
-            trusts_host=lambda host: runtime.assessor.rules.allows_host(host),
-            is_gated=registry.__contains__,
-        )
-
-        def begin(method: str, path: str) -> ModelCall | None:
-            codec = codec_for(method, path, passthrough)
-            return ModelCall(self._gate.texts, self._scope(), codec, tools) if codec else None
-
-        return wrap_client(client, begin)
+        return wrap_client(client, ModelCalls(self._dispatcher, self._scope).begin)
 
     @overload
     def tool(self, function: Function, /, **options: Any) -> Function: ...

@@ -1,18 +1,22 @@
 """One model call, from the bytes of its request to the last byte of its reply."""
 
 import time
+from collections.abc import Callable
 
 from handrail.audit.entries import hit_records, masked, shown_name
 from handrail.content.vault import Vault
 from handrail.errors import GuardError, GuardrailTripwireError
+from handrail.guard.dispatch import Dispatcher
 from handrail.guard.scope import Scope
 from handrail.guard.text import Texts
+from handrail.policy.base import NamePatterns
 from handrail.steps import Steps
 from handrail.wire.bodies import MAX_BODY_BYTES, dump, load, too_large
 from handrail.wire.codec import Codec
 from handrail.wire.exchange import Exchange, ToolFacts
 from handrail.wire.reply import Reply, well_formed
 from handrail.wire.request import guard_request
+from handrail.wire.routes import codec_for
 
 
 class ModelCall:
@@ -114,3 +118,24 @@ class ModelCall:
         if texts.reporter:
             texts.reporter.begin_turn(exchange.ctx)
             yield from texts.tell(exchange.reports)
+
+
+class ModelCalls:
+    """Starts a guard's model calls, each in the session that is current at the time."""
+
+    def __init__(self, dispatcher: Dispatcher, scope: Callable[[], Scope]) -> None:
+        runtime, registry = dispatcher.gate.runtime, dispatcher.registry
+        self._texts, self._scope = dispatcher.gate.texts, scope
+        self._passthrough = NamePatterns(runtime.policy.passthrough.routes)
+        self._tools = ToolFacts(
+            restores=lambda name: (
+                (registry[name].tool if name in registry else runtime.describe(name)).restores
+            ),
+            trusts_host=lambda host: runtime.assessor.rules.allows_host(host),
+            is_gated=registry.__contains__,
+        )
+
+    def begin(self, method: str, path: str) -> ModelCall | None:
+        """None for a route that passes unread."""
+        codec = codec_for(method, path, self._passthrough)
+        return ModelCall(self._texts, self._scope(), codec, self._tools) if codec else None

@@ -17,7 +17,7 @@ from handrail.content.redaction import marked_by_segment, redact
 from handrail.content.spans import Marked
 from handrail.content.structured import Strings, edit_strings
 from handrail.content.types import Segment
-from handrail.content.verdict import Verdict
+from handrail.content.verdict import Report, Verdict
 from handrail.detect import SecretDetector
 from handrail.errors import GuardDenied, GuardError, ToolError
 from handrail.guard import recording
@@ -25,7 +25,6 @@ from handrail.guard.call import Call
 from handrail.guard.scope import enter, leave
 from handrail.guard.turns import HELD
 from handrail.steps import Blocking, Steps
-from handrail.wire.exchange import Report
 
 # Exceptions with which agent frameworks pause, retry or hand off, by the name of a base class.
 _SIGNALS = frozenset(

@@ -9,14 +9,13 @@ from handrail.content.events import Reporter
 from handrail.content.stream import StreamGate
 from handrail.content.types import Context, Hit, Segment
 from handrail.content.vault import Vault, VaultStore
-from handrail.content.verdict import hits_of
+from handrail.content.verdict import Report, hits_of
 from handrail.detect.tool_text import tool_fields, tool_text
 from handrail.errors import GuardError
 from handrail.guard.runtime import Runtime
 from handrail.guard.scope import Scope
 from handrail.policy.content import Source
 from handrail.steps import Steps, arun, run, settle
-from handrail.wire.exchange import Report
 
 
 class Screening(NamedTuple):

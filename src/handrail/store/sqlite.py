@@ -2,7 +2,6 @@
 
 import os
 import sqlite3
-import tempfile
 import threading
 import time
 import weakref
@@ -111,6 +110,8 @@ class SqliteStore:
 
     def _create(self) -> None:
         """The file appears whole or not at all, so an empty one is damage, not a fresh start."""
+        import tempfile
+
         make_private_folder(self.path.parent)
         descriptor, draft = tempfile.mkstemp(dir=self.path.parent, prefix=".new-")
         os.close(descriptor)

@@ -8,15 +8,8 @@ import msgspec
 from handrail.content.engine import Engine
 from handrail.content.types import Context
 from handrail.content.vault import Vault
-from handrail.content.verdict import Verdict
+from handrail.content.verdict import Report
 from handrail.policy.content import Stage
-
-
-class Report(NamedTuple):
-    ctx: Context
-    verdict: Verdict
-    redactions: int = 0
-    latency_ms: float = 0
 
 
 class ToolFacts(NamedTuple):

@@ -9,10 +9,11 @@ from handrail.content.restoring import restore_answer
 from handrail.content.stream import StreamGate
 from handrail.content.types import Segment
 from handrail.content.vault import Vault
+from handrail.content.verdict import Report
 from handrail.errors import GuardError, unreadable
 from handrail.steps import Steps
 from handrail.wire.codec import Codec
-from handrail.wire.exchange import Exchange, Report
+from handrail.wire.exchange import Exchange
 from handrail.wire.slots import Json, Slot, SlotTexts
 from handrail.wire.sse import FrameReader
 

@@ -10,11 +10,12 @@ from handrail.content.judge import judge
 from handrail.content.redaction import find_echoes, marked_by_segment, redact, typed_placeholders
 from handrail.content.spans import Marked
 from handrail.content.types import Segment
+from handrail.content.verdict import Report
 from handrail.detect import Finding, tool_text
 from handrail.errors import unreadable
 from handrail.steps import Steps
 from handrail.wire.codec import Codec, step_of
-from handrail.wire.exchange import Exchange, Report
+from handrail.wire.exchange import Exchange
 from handrail.wire.slots import Json, Origin, SlotTexts
 
 
