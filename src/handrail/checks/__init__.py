@@ -1,0 +1,1 @@
+"""The checks of an OpenAI Guardrails bundle."""
