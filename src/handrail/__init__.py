@@ -11,6 +11,7 @@ from handrail.errors import (
     GuardrailTripwireError,
     PolicyError,
     ToolError,
+    find_block,
 )
 
 if TYPE_CHECKING:
@@ -40,7 +41,7 @@ _HOMES = {
     "Vault": "content",
     "load_policy": "policy",
 }
-_PACKAGES = ("audit", "content", "detect", "execution", "store", "wire")
+_PACKAGES = ("audit", "checks", "content", "detect", "execution", "store", "wire")
 
 __all__ = [
     "Action",
@@ -62,6 +63,7 @@ __all__ = [
     "Session",
     "ToolError",
     "Vault",
+    "find_block",
     "load_policy",
 ]
 

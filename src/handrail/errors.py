@@ -67,7 +67,10 @@ class ApprovalPending(GuardDenied):
 
 
 class GuardrailTripwireError(GuardError):
-    """A content rule refused text at `stage`."""
+    """A content rule or a bundle's check refused text at `stage`."""
+
+    results: Sequence[Any] = ()
+    """The results of the checks that tripped, with detected values masked."""
 
     def __init__(
         self,
@@ -89,8 +92,7 @@ class GuardrailTripwireError(GuardError):
 class GuardrailCheckFailedError(GuardrailTripwireError):
     """A check could not run, so the text that it should have judged was refused."""
 
-    def __init__(self, cause: str, *, stage: str, guardrail_name: str) -> None:
-        fix = f"Repair the check in rule '{guardrail_name}', or set its fail_mode to 'open'."
+    def __init__(self, cause: str, fix: str, *, stage: str, guardrail_name: str) -> None:
         names = [guardrail_name]
         super().__init__(cause, fix, stage=stage, guardrail_names=names, code="CHECK_FAILED")
         self.guardrail_name = guardrail_name
@@ -114,3 +116,36 @@ def denied(
 ) -> GuardDenied:
     """The refusal of a tool call for one reason."""
     return GuardDenied(code, reason, fix, retryable=retryable, details={"reasons": [reason]})
+
+
+def find_block(error: BaseException) -> GuardrailTripwireError | None:
+    """The refusal inside whatever a framework wrapped it in, or in an error event that we sent."""
+    pending: list[BaseException | None] = [error]
+    seen = set()
+    while pending:
+        current = pending.pop()
+        if current is None or id(current) in seen:
+            continue
+        seen.add(id(current))
+        if isinstance(current, GuardrailTripwireError):
+            return current
+        # SDKs keep the error's JSON under one of these names.
+        if block := _block_in(getattr(current, "body", None) or getattr(current, "details", None)):
+            return block
+        pending += [current.__context__, current.__cause__, *getattr(current, "exceptions", ())]
+    return None
+
+
+def _block_in(body: Any) -> GuardrailTripwireError | None:
+    inner = body.get("error", body) if isinstance(body, dict) else None
+    own = inner.get("handrail") if isinstance(inner, dict) else None
+    if not own or "stage" not in (details := own.get("details", {})):
+        return None
+    return GuardrailTripwireError(
+        own["cause"],
+        own["fix"],
+        stage=details["stage"],
+        guardrail_names=details["rules"],
+        categories=details["categories"],
+        code=own["code"],
+    )

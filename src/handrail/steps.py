@@ -6,7 +6,13 @@ A generator yields what it waits for and is sent the outcome, or has the excepti
 - a `Blocking` call, which the sync driver makes inline and the async driver makes in a thread.
 """
 
+import logging
+import threading
 from collections.abc import Awaitable, Callable, Generator
+from concurrent.futures import Future
+from concurrent.futures import wait as wait_for
+from contextvars import copy_context
+from functools import partial
 from typing import Any, NamedTuple, TypeVar
 
 from handrail.errors import GuardError
@@ -42,13 +48,43 @@ def settle(value: T | Awaitable[T]) -> Steps[T]:
     return value
 
 
+def in_daemon_thread(work: Callable[[], T]) -> "Future[T]":
+    """Work that never ends must not keep the process alive."""
+    future: Future[T] = Future()
+    future.set_running_or_notify_cancel()
+
+    def finish() -> None:
+        try:
+            future.set_result(work())
+        except Exception as error:
+            future.set_exception(error)
+
+    threading.Thread(target=copy_context().run, args=[finish], daemon=True).start()
+    return future
+
+
+def together(branches: list[Steps[T]], timeout: float) -> Blocking:
+    """Yield this to run them side by side. Each comes back as its result or its exception."""
+
+    def in_threads() -> list[T | BaseException]:
+        futures = [in_daemon_thread(partial(run, branch)) for branch in branches]
+        done = wait_for(futures, timeout).done
+        return [(f.exception() or f.result()) if f in done else TimeoutError() for f in futures]
+
+    async def in_tasks() -> list[T | BaseException]:
+        import asyncio
+
+        bounded = (asyncio.wait_for(arun(branch), timeout) for branch in branches)
+        return await asyncio.gather(*bounded, return_exceptions=True)
+
+    return Blocking(in_threads, twin=in_tasks)
+
+
 def notify(send: Callable[[], Any]) -> Steps[None]:
     """Call an observer, sync or async. Its failure must not fail the call that it observes."""
     try:
         yield from settle(send())
     except Exception as error:
-        import logging
-
         # The message could quote anything, so only the type is logged.
         logging.getLogger("handrail").warning("An observer raised %s.", type(error).__name__)
 

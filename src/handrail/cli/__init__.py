@@ -13,6 +13,7 @@ from handrail.errors import GuardError
 _MODULES = {
     "demo": ["demo"],
     "scan": ["scan"],
+    "eval": ["eval"],
     "log": ["verify", "logs", "inspect", "report", "diff"],
     "control": ["status", "kill", "resume"],
     "approvals": ["approvals", "approve", "deny"],

@@ -127,7 +127,6 @@ class Strings:
             return text
 
         walk(value, collect)
-        self.texts = [segment.text for segment in self.segments]
 
     def replaced(self, texts: Iterable[str]) -> Any:
         """The value with its strings, in the order of `segments`, replaced by `texts`."""

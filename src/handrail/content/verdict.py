@@ -70,7 +70,10 @@ class Verdict(msgspec.Struct):
             return None
         if self.refusal.error is not None:
             cause = f"{decisive.message} It failed with {self.refusal.error.partition(':')[0]}."
-            return GuardrailCheckFailedError(cause, stage=self.stage, guardrail_name=decisive.name)
+            fix = f"Repair the check in rule '{decisive.name}', or set its fail_mode to 'open'."
+            return GuardrailCheckFailedError(
+                cause, fix, stage=self.stage, guardrail_name=decisive.name
+            )
         categories = self.categories
         error = GuardrailTripwireError(
             decisive.message,

@@ -3,7 +3,7 @@
 import time
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
-from typing import TYPE_CHECKING, Any, TypeVar, cast, overload
+from typing import TYPE_CHECKING, Any, TypeVar, cast, get_args, overload
 
 from handrail.audit import AuditSink
 from handrail.audit.outbox import Outbox
@@ -18,6 +18,7 @@ from handrail.content.engine import Engine
 from handrail.content.events import Reporter
 from handrail.content.rules import Rules
 from handrail.content.vault import InMemoryVaultStore, VaultStore
+from handrail.errors import PolicyError
 from handrail.guard import operator
 from handrail.guard.approving import ask_about_content
 from handrail.guard.call import Gate
@@ -31,10 +32,13 @@ from handrail.guard.session import Session
 from handrail.guard.surface import Surface
 from handrail.guard.text import Texts
 from handrail.policy import Policy, PolicySource, load_policy, recommended_policy
+from handrail.policy.bundle import BundleStageName
 from handrail.policy.operations import Mode
-from handrail.steps import run
+from handrail.steps import Steps, arun, run
 
 if TYPE_CHECKING:
+    from handrail.checks.base import CheckResult
+    from handrail.checks.bundle import Bundle
     from handrail.execution import Executor, Verifier
 
 Client = TypeVar("Client")
@@ -65,6 +69,8 @@ class Guard(Surface):
         on_event: Callable[[Any], Any] | None = None,
         fingerprint: Callable[[str], str] | None = None,
         exporters: Sequence[Outbox] = (),
+        guardrail_llm: Any = None,
+        on_results: Callable[[Any], Any] | None = None,
     ) -> None:
         loaded = recommended_policy() if policy is None else load_policy(policy)
         runtime = Runtime(loaded, audit, store, mode, context or {}, on_event, exporters)
@@ -76,6 +82,11 @@ class Guard(Surface):
             runtime, Texts(runtime, engine, vaults, reporter), judge, approval, approval_timeout
         )
         self._dispatcher = Dispatcher(self._gate)
+        self._bundle: Bundle | None = None
+        if loaded.pre_flight or loaded.input or loaded.output:
+            from handrail.checks import bundle
+
+            self._bundle = bundle.Bundle(loaded, guardrail_llm, runtime.fields, on_results)
         self._default = self._dispatcher.default_scope(agent_id)
         self.default_session = Session(self._dispatcher, self._default)
         """Where calls outside any session count towards caps and loops."""
@@ -118,6 +129,29 @@ class Guard(Surface):
         from handrail.integrations.clients import wrap_client
 
         return wrap_client(client, ModelCalls(self._dispatcher, self._scope).begin)
+
+    def check(self, stage: BundleStageName, text: str, history: Any = None) -> "list[CheckResult]":
+        """Run one stage of the bundle. A tripwire or a failed check is a result, not an error."""
+        return run(self._check(stage, text, history))
+
+    async def acheck(
+        self, stage: BundleStageName, text: str, history: Any = None
+    ) -> "list[CheckResult]":
+        return await arun(self._check(stage, text, history))
+
+    def _check(self, stage: BundleStageName, text: str, history: Any) -> "Steps[list[CheckResult]]":
+        from handrail.checks.conversation import to_guardrail_conversation
+        from handrail.checks.stage import Reading
+
+        if stage not in get_args(BundleStageName):
+            raise PolicyError(
+                f"A bundle has no stage {stage!r}.", "Use pre_flight, input or output."
+            )
+        if self._bundle is None:
+            return []
+        self._bundle.require_client(stage)
+        reading = Reading(text, to_guardrail_conversation(history or ()))
+        return (yield from self._bundle.results(stage, reading, self.policy.checks))
 
     @overload
     def tool(self, function: Function, /, **options: Any) -> Function: ...

@@ -4,8 +4,7 @@ import json
 import select
 import sys
 import threading
-from collections.abc import Awaitable, Callable
-from concurrent.futures import Future
+from collections.abc import Awaitable
 from copy import deepcopy
 from typing import Any, Protocol
 
@@ -15,7 +14,7 @@ from handrail.calls.action import Action
 from handrail.calls.decision import Decision
 from handrail.content.masking import mask_secrets
 from handrail.content.structured import edit_strings
-from handrail.steps import Blocking, Steps, settle
+from handrail.steps import Blocking, Steps, in_daemon_thread, settle
 
 
 class Approval(msgspec.Struct, frozen=True):
@@ -41,7 +40,7 @@ def ask_provider(
         if hasattr(provider, "timeout")
         else timeout
     )
-    answer = _in_daemon_thread(lambda: provider.request(deepcopy(action), decision))
+    answer = in_daemon_thread(lambda: provider.request(deepcopy(action), decision))
 
     async def wait_in_task() -> Any:
         import asyncio
@@ -58,21 +57,6 @@ def ask_provider(
         return msgspec.convert(fields, Approval, from_attributes=True)
     except Exception:
         return None
-
-
-def _in_daemon_thread(work: Callable[[], Any]) -> "Future[Any]":
-    """A provider that never answers must not keep the process alive."""
-    future: Future[Any] = Future()
-    future.set_running_or_notify_cancel()
-
-    def run() -> None:
-        try:
-            future.set_result(work())
-        except Exception as error:
-            future.set_exception(error)
-
-    threading.Thread(target=run, daemon=True).start()
-    return future
 
 
 class CLIApproval:

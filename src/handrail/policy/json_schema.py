@@ -17,6 +17,7 @@ def policy_json_schema() -> dict[str, Any]:
     shapes["DetectorSpec"] = {
         "anyOf": [shapes["DetectorSpec"], {"enum": list(get_args(DetectorKind))}]
     }
+    shapes["ModelPrice"] = {"anyOf": [shapes["ModelPrice"], {"type": "string"}]}
     return {
         "$schema": "https://json-schema.org/draft/2020-12/schema",
         **schema,

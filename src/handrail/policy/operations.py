@@ -2,7 +2,14 @@
 
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import AfterValidator, BeforeValidator, Field, model_validator
+from pydantic import (
+    AfterValidator,
+    BeforeValidator,
+    Field,
+    ValidatorFunctionWrapHandler,
+    WrapValidator,
+    model_validator,
+)
 
 from handrail.policy.base import AnyCase, Many, Positive, Section, Text
 
@@ -114,9 +121,14 @@ class ModelPrice(Section):
     cached_input_per_mtok: Amount | None = None
 
 
+def _price_or_alias(value: Any, validate: ValidatorFunctionWrapHandler) -> Any:
+    """A name stands for the price of the model that has it."""
+    return value if isinstance(value, str) else validate(value)
+
+
 class Spend(Section):
     tools: dict[str, ToolPrice] = {}
-    models: dict[str, ModelPrice] = {}
+    models: dict[str, Annotated[ModelPrice, WrapValidator(_price_or_alias)]] = {}
     result_fields: Patterns = (
         "cost_usd",
         "amount_usd",

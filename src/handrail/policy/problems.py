@@ -51,6 +51,11 @@ def describe(error: ValidationError, model: type[BaseModel], line_of: LineOf) ->
     ]
 
 
+def first_problem(error: ValidationError, model: type[BaseModel]) -> Misplaced:
+    problem = error.errors(include_url=False)[0]
+    return Misplaced(_path(problem), _explain(problem, model))
+
+
 def _path(problem: ErrorDetails) -> KeyPath:
     further = getattr(problem.get("ctx", {}).get("error"), "path", ())
     return [part for part in (*problem["loc"], *further) if part != "[key]"]

@@ -11,6 +11,7 @@ from pydantic import Field, PrivateAttr, model_validator
 from handrail.policy import capabilities as calls
 from handrail.policy import operations as ops
 from handrail.policy.base import AnyCase, Section
+from handrail.policy.bundle import BundleStage, CheckSettings
 from handrail.policy.content import Content
 from handrail.policy.problems import KeyPath, Misplaced
 
@@ -31,6 +32,11 @@ class Policy(Section):
     passthrough: ops.Passthrough = Field(default_factory=ops.Passthrough)
     tools: dict[str, calls.ToolFacts] = {}
     on_tool_error: Annotated[Literal["halt", "continue"], AnyCase] = "halt"
+
+    pre_flight: BundleStage | None = None
+    input: BundleStage | None = None
+    output: BundleStage | None = None
+    checks: CheckSettings = Field(default_factory=CheckSettings)
 
     defaults: calls.Defaults = Field(default_factory=calls.Defaults)
     capabilities: dict[calls.CapabilityName, calls.Capability] = {}

@@ -22,7 +22,7 @@ class Chat(Codec):
 
     def request_slots(self, body: Json) -> list[Slot]:
         found = Collector(claim)
-        settings = Origin(source="system")
+        settings = Origin("setting", "system")
         for definition in self.definitions(body):
             found.walk(definition.item, settings)
         tools: dict[str | None, str | None] = {}
@@ -31,8 +31,10 @@ class Chat(Codec):
             source = _SOURCES.get(text_at(message, "role"), "user")
             origin, first = Origin(source=source), len(found.slots)
             if source == "tool":
-                tool = tools.get(text_at(message, "tool_call_id")) or text_at(message, "name")
-                origin = Origin("result", source, tool)
+                call_id = text_at(message, "tool_call_id")
+                origin = Origin(
+                    "result", source, tools.get(call_id) or text_at(message, "name"), call_id
+                )
             found.walk(message, origin, skip=["name"] if source == "tool" else [])
             origins += dict.fromkeys(slot.origin for slot in found.slots[first:])
             tools |= _called_tools(message)

@@ -8,10 +8,13 @@ _MEDIA = ("image_url", "input_audio", "file", "video_url", "audio_url")
 
 
 def claim(found: Collector, node: Json, origin: Origin) -> Iterable[str]:
-    if origin.source == "assistant" and (key := _arguments_key(node)):
-        call = Origin("call", "assistant", text_at(node, "name"))
-        found.add(node, key, call, "json" if key == "arguments" else "text")
-        return key, "name"
+    if origin.source == "assistant":
+        for part in ("function", "custom", "function_call"):
+            if isinstance(called := node.get(part), dict):
+                call = Origin("call", "assistant", text_at(called, "name"), text_at(node, "id"))
+                found.add(called, "arguments", call, "json")
+                found.walk(called, call, skip=["arguments", "name"])
+                return (part,)
     kind = node.get("type")
     if kind in _MEDIA and kind in node:
         media = node[kind]
@@ -25,13 +28,3 @@ def claim(found: Collector, node: Json, origin: Origin) -> Iterable[str]:
         # Sound, or encrypted reasoning.
         return ("data",)
     return ("name",) if "parameters" in node else ()
-
-
-def _arguments_key(node: Json) -> str | None:
-    return (
-        "arguments"
-        if "arguments" in node
-        else "input"
-        if {"input", "name"} <= node.keys()
-        else None
-    )

@@ -30,7 +30,7 @@ def guard_request(exchange: Exchange, codec: Codec, body: Json) -> Steps[None]:
     marked: list[list[Marked]] = [[] for _ in segments]
 
     results: dict[Origin, list[int]] = defaultdict(list)
-    for index, origin in enumerate(texts.origins):
+    for index, origin in enumerate(slot.origin for slot in texts.owners):
         if origin.kind == "result":
             results[origin].append(index)
     judged: dict[int, frozenset[str]] = {}

@@ -1,5 +1,6 @@
 """Slots: the places in a provider's JSON that hold text, and how to find them."""
 
+import base64
 from collections.abc import Callable, Iterable
 from typing import Any, Literal
 
@@ -11,23 +12,27 @@ from handrail.errors import GuardError, unreadable
 from handrail.policy.content import Source
 
 Json = dict[str, Any]
-Form = Literal["text", "json", "data", "media"]
-"""Plain text; text that is JSON; a JSON value; or an image, sound or file that cannot be read."""
+Form = Literal["text", "json", "data", "base64", "signed", "media"]
+"""Plain text; text that is JSON; a JSON value; encoded text; text that may be read but not changed;
+or an image, sound or file that cannot be read."""
 
 # Protocol vocabulary and ids, which a provider must get back exactly.
 _STRUCTURAL = frozenset(
-    "type role id model object status finish_reason tool_call_id call_id format mime_type "
-    "detail service_tier system_fingerprint obfuscation signature encrypted_content "
-    "thought_signature $ref $schema".split()
+    "type role id model object status finish_reason stop_reason tool_call_id tool_use_id call_id "
+    "item_id file_id previous_response_id format mime_type media_type detail service_tier "
+    "system_fingerprint obfuscation signature encrypted_content encrypted_index encrypted_stdout "
+    "thought_signature thoughtSignature mimeType finishReason modelVersion responseId $ref $schema".split()
 )
+_SPOKEN = frozenset({"content", "text", "input", "instructions", "system"})
 
 
 class Origin(msgspec.Struct, eq=False):
     """The message, tool call or tool result that slots belong to."""
 
-    kind: Literal["message", "call", "result"] = "message"
+    kind: Literal["message", "call", "result", "reasoning", "setting"] = "message"
     source: Source | None = None
     tool: str | None = None
+    call_id: str | None = None
     fresh: bool = True
 
 
@@ -44,14 +49,30 @@ class Slot(msgspec.Struct):
         return self.form in ("json", "data")
 
     @property
+    def is_spoken(self) -> bool:
+        """Whether it is part of the conversation, rather than a name, a setting or a thought."""
+        kind = self.origin.kind
+        return self.form != "media" and (
+            kind in ("call", "result") or (kind == "message" and self.key in _SPOKEN)
+        )
+
+    @property
     def segment(self) -> Segment:
-        value = self.holder[self.key]
-        text = msgspec.json.encode(value).decode() if self.form == "data" else value
+        text = self.holder[self.key]
+        if self.form == "data":
+            text = msgspec.json.encode(text).decode()
+        elif self.form == "base64":
+            text = base64.urlsafe_b64decode(f"{text}==").decode()
         return Segment(text, self.origin.source, self.origin.fresh)
 
     def set(self, text: str) -> None:
-        """Replace the text, in the payload itself."""
-        self.holder[self.key] = msgspec.json.decode(text) if self.form == "data" else text
+        """Replace the text, in the payload itself. Signed text stays as it is."""
+        if self.form == "data":
+            self.holder[self.key] = msgspec.json.decode(text)
+        elif self.form == "base64":
+            self.holder[self.key] = base64.b64encode(text.encode()).decode()
+        elif self.form != "signed":
+            self.holder[self.key] = text
 
 
 class SlotTexts:
@@ -59,31 +80,30 @@ class SlotTexts:
 
     def __init__(self, slots: Iterable[Slot]) -> None:
         self.segments: list[Segment] = []
-        self.origins: list[Origin] = []
-        self._slots: list[tuple[Slot, Strings | None]] = []
+        self.owners: list[Slot] = []
+        """The slot that each segment comes from."""
+        self._parts: list[tuple[Slot, Strings | None, list[str]]] = []
         for slot in slots:
-            origin, value, strings = slot.origin, slot.holder[slot.key], None
-            if slot.form == "text":
-                self.segments.append(Segment(value, origin.source, origin.fresh))
-                self.origins.append(origin)
-            else:
+            if slot.form == "media":
+                continue
+            origin, strings = slot.origin, None
+            if slot.json:
                 walk = edit_json if slot.form == "json" else edit_strings
-                strings = Strings(value, walk, origin.source, origin.fresh)
-                self.segments += strings.segments
-                self.origins += [origin] * len(strings.segments)
-            self._slots.append((slot, strings))
+                strings = Strings(slot.holder[slot.key], walk, origin.source, origin.fresh)
+            own = strings.segments if strings else [slot.segment]
+            self.segments += own
+            self.owners += [slot] * len(own)
+            self._parts.append((slot, strings, [segment.text for segment in own]))
 
     def write(self, texts: list[str]) -> None:
         done = 0
-        for slot, strings in self._slots:
-            if strings is None:
-                slot.holder[slot.key] = texts[done]
-                done += 1
-                continue
-            own = texts[done : done + len(strings.segments)]
-            if own != strings.texts:
-                slot.holder[slot.key] = strings.replaced(own)
-            done += len(own)
+        for slot, strings, before in self._parts:
+            after = texts[done : done + len(before)]
+            done += len(before)
+            if after != before and strings:
+                slot.holder[slot.key] = strings.replaced(after)
+            elif after != before:
+                slot.set(after[0])
 
 
 class Collector:

@@ -1,0 +1,151 @@
+"""Runs one stage of a bundle: local checks in turn, then the others together."""
+
+import hashlib
+from collections import OrderedDict
+from collections.abc import Mapping, Sequence
+from threading import Lock
+from typing import Any
+
+import msgspec
+
+from handrail.audit.canonical import canonical
+from handrail.checks.base import CheckResult, Conversation, LocalCheck, RemoteCheck
+from handrail.checks.catalog import Check, CustomCheck
+from handrail.content.masking import mask
+from handrail.content.spans import merge
+from handrail.detect import Finding
+from handrail.detect.view import splice
+from handrail.steps import Blocking, Steps, settle, together
+
+_VERDICTS_KEPT = 2048
+_TEXT_FIELDS = ("content", "arguments", "output")
+
+
+class CheckContext:
+    """What a custom check is given: the guard's `context` fields, the client and the history."""
+
+    def __init__(
+        self, fields: Mapping[str, Any], guardrail_llm: Any, history: Conversation
+    ) -> None:
+        vars(self).update(fields)
+        vars(self).pop("get_conversation_history", None)
+        self.guardrail_llm, self.conversation_history = guardrail_llm, history
+
+    def get_conversation_history(self) -> Conversation:
+        return self.conversation_history
+
+
+class Reading(msgspec.Struct):
+    """What one round of a stage reads."""
+
+    text: str
+    history: Conversation = []
+    local: Mapping[int, tuple[str, list[Finding]]] = {}
+    """By the check's position: a text and findings to use in place of a search of `text`."""
+
+
+class Stage:
+    def __init__(
+        self, name: str, checks: Sequence[tuple[str, Check]], client: Any, fields: Mapping[str, Any]
+    ) -> None:
+        self.name, self.checks = name, checks
+        self.local = {
+            i: check for i, (_, check) in enumerate(checks) if isinstance(check, LocalCheck)
+        }
+        self.needs_history = len(self.local) < len(checks)
+        self._client, self._fields = client, fields
+        self._verdicts: OrderedDict[bytes, CheckResult] = OrderedDict()
+        self._lock = Lock()
+
+    def has_work(self, reading: Reading) -> bool:
+        if reading.text.strip() or any(findings for _, findings in reading.local.values()):
+            return True
+        judges_calls = any(getattr(check, "judges_tool_traffic", False) for _, check in self.checks)
+        return judges_calls and any("type" in entry for entry in reading.history)
+
+    def run(self, reading: Reading, timeout: float) -> Steps[list[CheckResult]]:
+        results: dict[int, CheckResult] = {}
+        for index, check in self.local.items():
+            try:
+                text, findings = reading.local.get(index) or (
+                    reading.text,
+                    check.find(reading.text),
+                )
+                results[index] = check.report(text, findings)
+            except Exception as error:
+                results[index] = _failure(error)
+        if self.needs_history:
+            # What a local check would hide or stop must not reach another provider either.
+            text = self.masked(reading.text)
+            history = [
+                {
+                    key: self.masked(value) if key in _TEXT_FIELDS else value
+                    for key, value in entry.items()
+                }
+                for entry in reading.history
+            ]
+            others = {
+                index: self._ask(index, check, text, history, timeout)
+                if isinstance(check, RemoteCheck)
+                else self._call(check, reading)
+                for index, (_, check) in enumerate(self.checks)
+                if not isinstance(check, LocalCheck)
+            }
+            outcomes = yield together(list(others.values()), timeout)
+            for index, outcome in zip(others, outcomes, strict=True):
+                results[index] = _failure(outcome) if isinstance(outcome, Exception) else outcome
+        return [
+            msgspec.structs.replace(
+                results[i],
+                info={"guardrail_name": name, **results[i].info, "stage_name": self.name},
+            )
+            for i, (name, _) in enumerate(self.checks)
+        ]
+
+    def masked(self, text: str) -> str:
+        return replaced(
+            text, [f for check in self.local.values() for f in check.find(text) if f.replacement]
+        )
+
+    def _ask(
+        self, index: int, check: RemoteCheck, text: str, history: Conversation, timeout: float
+    ) -> Steps[CheckResult]:
+        turns = check.history_turns
+        read = history if turns < 0 else history[-turns:] if turns else []
+        key = hashlib.sha256(canonical([index, text, read])).digest()
+        if known := self._verdicts.get(key):
+            return known
+        result = yield from check.run(text, history, self._client, timeout)
+        if not result.execution_failed:
+            with self._lock:
+                self._verdicts[key] = result
+                if len(self._verdicts) > _VERDICTS_KEPT:
+                    self._verdicts.popitem(last=False)
+        return result
+
+    def _call(self, check: CustomCheck, reading: Reading) -> Steps[CheckResult]:
+        ctx = CheckContext(self._fields, self._client, reading.history)
+        answer = yield from settle(
+            (yield Blocking(lambda: check.function(ctx, reading.text, check.config)))
+        )
+        fields = (
+            answer
+            if isinstance(answer, Mapping)
+            else {
+                k: getattr(answer, k) for k in CheckResult.__struct_fields__ if hasattr(answer, k)
+            }
+        )
+        if type(fields.get("tripwire_triggered")) is not bool:
+            raise TypeError("the check did not say whether it tripped")
+        return CheckResult(**fields)
+
+
+def replaced(text: str, findings: list[Finding]) -> str:
+    spans = merge(text, [(finding, False) for finding in findings])
+    return splice(text, ((f.start, f.end, f.replacement or "") for f, _ in spans))
+
+
+def _failure(error: Exception) -> CheckResult:
+    return CheckResult(
+        False, True, error, {"error": f"{type(error).__name__}: {mask(str(error))}"[:300]}
+    )
