@@ -36,3 +36,20 @@ def cli():
         return CliRunner().invoke(main, list(map(str, words)), input=stdin, catch_exceptions=False)
 
     return invoke
+
+
+@pytest.fixture(
+    params=[
+        (name, is_async, is_streamed)
+        for name in ("chat", "responses", "anthropic", "gemini")
+        for is_async in (False, True)
+        for is_streamed in (False, True)
+    ]
+    + [("azure", False, True), ("azure", True, False)],
+    ids=lambda way: f"{way[0]}-{'async' if way[1] else 'sync'}-{'streamed' if way[2] else 'whole'}",
+)
+def caller(request, provider):
+    """Each real SDK, in each way of calling it."""
+    from formats import Caller
+
+    return Caller(provider, *request.param)

@@ -20,9 +20,11 @@ class _Handler(BaseHTTPRequestHandler):
         reply = provider.reply(body) if callable(provider.reply) else provider.reply
         self.send_response(provider.status)
         if isinstance(reply, dict | bytes):
-            data = gzip.compress(reply if isinstance(reply, bytes) else json.dumps(reply).encode())
+            data = reply if isinstance(reply, bytes) else json.dumps(reply).encode()
             self.send_header("content-type", "application/json")
-            self.send_header("content-encoding", "gzip")
+            if provider.compresses:
+                data = gzip.compress(data)
+                self.send_header("content-encoding", "gzip")
             self.send_header("content-length", str(len(data)))
             self.end_headers()
             self.wfile.write(data)
@@ -53,6 +55,7 @@ class Provider(ThreadingHTTPServer):
     """Set `reply` to a body, a list of stream events, or a function from the request to either."""
 
     request_queue_size = 128
+    compresses = True
 
     def __init__(self):
         super().__init__(("127.0.0.1", 0), _Handler)

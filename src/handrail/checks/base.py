@@ -52,5 +52,7 @@ class RemoteCheck(ABC):
     """Whether it has work to do even when there is no text."""
 
     @abstractmethod
-    def run(self, text: str, history: Conversation, client: Any, timeout: float) -> Steps[CheckResult]:
+    def run(
+        self, text: str, history: Conversation, client: Any, timeout: float
+    ) -> Steps[CheckResult]:
         """`client` is shaped like OpenAI's, sync or async. Failures are results, not exceptions."""

@@ -38,6 +38,7 @@ class Bundle:
             if (stage := getattr(policy, name)) and stage.guardrails:
                 checks = [(guardrail.name, guardrail.check) for guardrail in stage.guardrails]
                 self.stages[name] = Stage(name, checks, client, fields)
+        self.is_observed = on_results is not None
         self._lacks_client = client is None
 
     def require_client(self, *stages: str) -> None:

@@ -32,7 +32,7 @@ class Piece(NamedTuple):
     text: str
     offset: int
     found: list[Located]
-    typed: list[str]
+    typed: dict[int, list[str]]
 
     def redacted(self, vault: Vault) -> str:
         marked = [

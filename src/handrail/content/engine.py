@@ -93,14 +93,18 @@ class Engine:
         self._rules = policy_rules(content) + ([] if callable(rules) else as_rules(rules))
         self._fixed_plan = lru_cache(maxsize=1024)(lambda *where: self._plan(self._rules, *where))
 
-    def plan(self, ctx: Context) -> Steps[Plan]:
-        if self._ask_for_rules is None:
+    def plan(self, ctx: Context, extra: tuple[ContentRule, ...] = ()) -> Steps[Plan]:
+        if self._ask_for_rules is None and not extra:
             return self._fixed_plan(ctx.stage, ctx.tool)
         try:
-            more = as_rules((yield from settle(self._ask_for_rules(ctx))))
+            more = (
+                as_rules((yield from settle(self._ask_for_rules(ctx))))
+                if self._ask_for_rules
+                else []
+            )
         except Exception as error:
             more = [_broken_rule(error)]
-        return self._plan(self._rules + more, ctx.stage, ctx.tool)
+        return self._plan([*self._rules, *more, *extra], ctx.stage, ctx.tool)
 
     def scan(
         self, ctx: Context, segments: Sequence[Segment], vault: Vault, *, ask: bool = True
@@ -137,7 +141,7 @@ def apply(
         return ScanResult(verdict, segments, [s.text for s in segments], vault, 0, started)
     marked: list[list[Marked]] = [[] for _ in segments]
     marked_by_segment(verdict, marked)
-    typed = typed_placeholders(verdict) if plan.restorable else ()
+    typed = typed_placeholders(verdict) if plan.restorable else None
     may_echo = plan.restorable and (vault.values or len(segments) > 1)
     echoes = find_echoes(segments, marked, vault) if may_echo else None
     texts, count = redact(segments, marked, vault, typed, echoes)

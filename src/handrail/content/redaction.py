@@ -1,6 +1,6 @@
 """Applies verdicts' redactions, numbering placeholders in order of appearance."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Mapping, Sequence
 from threading import Lock
 
 from msgspec.structs import replace
@@ -37,8 +37,10 @@ def marked_by_segment(verdict: Verdict, marked: list[list[Marked]]) -> None:
             ]
 
 
-def typed_placeholders(verdict: Verdict) -> list[str]:
-    return [finding.value for reading in verdict.readings if reading for finding in reading[-1]]
+def typed_placeholders(verdict: Verdict) -> dict[int, list[str]]:
+    """By segment, the placeholders that were already in the text."""
+    readings = enumerate(verdict.readings)
+    return {i: [f.value for f in reading[-1]] for i, reading in readings if reading and reading[-1]}
 
 
 def find_echoes(
@@ -53,15 +55,16 @@ def redact(
     segments: Sequence[Segment],
     marked: list[list[Marked]],
     vault: Vault,
-    typed: Iterable[str] = (),
+    typed: Mapping[int, list[str]] | None = None,
     echoes: Echoes | None = None,
 ) -> tuple[list[str], int]:
     """The segments' new texts, and how many spans were replaced."""
     texts, count = [], 0
     with _ISSUING:
-        if typed:
-            vault.reserve(typed)
-        for segment, spans in zip(segments, marked, strict=True):
+        for index, (segment, spans) in enumerate(zip(segments, marked, strict=True)):
+            # Not all at once: a later turn may repeat a placeholder that an earlier one was given.
+            if typed and index in typed:
+                vault.reserve(typed[index])
             text = segment.text
             if echoes:
                 spans += [(finding, True) for finding in echoes.find(text)]

@@ -62,7 +62,7 @@ class StreamGate:
         self.active = bool(rules or self._restorer or self._echoes or plan.restorable)
 
         self._known = frozenset(vault.values)
-        self._context = ""
+        self._context = self._passed = ""
         self._held: list[str] = []
         self._held_size = self._look_again_at = 0
         self._is_removed = False
@@ -73,6 +73,7 @@ class StreamGate:
         if self._error:
             raise self._error
         if not self.active:
+            self._passed = chunk
             return chunk
         self._held.append(chunk)
         self._held_size += len(chunk)
@@ -107,6 +108,11 @@ class StreamGate:
             self._released = []
         return released or ""
 
+    def take_passed(self) -> str:
+        """The last piece that was released, as it was written."""
+        piece, self._passed = self._passed, ""
+        return piece
+
     def _release(self, text: str, cut: int) -> Steps[str | None]:
         """`text[:cut]` as it may be shown, or None if a custom finding runs past the cut."""
         started = perf_counter()
@@ -118,6 +124,7 @@ class StreamGate:
         if self._lookback and not verdict.refusal and any(f.end > window.stop for f in found):
             return None
         self._context = context_of(seen.text[: window.stop], max(LEFT_CONTEXT, self._lookback))
+        self._passed = piece
         if self._late_plan:
             self._released.append(piece)
         self._record(verdict)
@@ -149,8 +156,10 @@ class StreamGate:
             for f, restorable in marked[0]
         ]
         self._is_removed = any(not finding.spanned for finding, _ in spans)
-        typed = typed_placeholders(verdict) if self._plan.restorable else []
-        if any(token in self._vault.values and token not in self._known for token in typed):
+        typed = typed_placeholders(verdict) if self._plan.restorable else {}
+        if any(
+            token in self._vault.values and token not in self._known for token in typed.get(0, ())
+        ):
             raise self._fail(
                 unreadable(
                     "The stream spells a placeholder that was just issued for another value.",

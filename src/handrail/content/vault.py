@@ -28,7 +28,7 @@ def label_of(category: str) -> str:
 class Vault:
     """One conversation's placeholders. One-way values are kept only as salted hashes."""
 
-    __slots__ = ("_counts", "_reserved", "_salt", "_tokens", "echo_cache", "values")
+    __slots__ = ("_counts", "_floor", "_reserved", "_salt", "_tokens", "echo_cache", "values")
 
     def __init__(self) -> None:
         self.values: dict[str, str] = {}
@@ -37,11 +37,19 @@ class Vault:
         self._counts: dict[str, int] = {}
         self._reserved: set[str] = set()
         self._salt = b""
+        self._floor = 0
         self.echo_cache: Any = None
+
+    @classmethod
+    def after_unknown_history(cls) -> "Vault":
+        """A vault whose numbers start high, at random, so as not to meet any issued before."""
+        vault = cls()
+        vault._floor = 100 * (10 + int.from_bytes(os.urandom(4)) % 9990)
+        return vault
 
     @property
     def is_empty(self) -> bool:
-        return not (self._tokens or self._reserved)
+        return not (self._tokens or self._reserved or self._floor)
 
     def placeholder(self, category: str, value: str, restorable: bool = True) -> str:
         """The placeholder for `value`, issued now if it has none."""
@@ -49,7 +57,7 @@ class Vault:
         token = self._tokens.get(key)
         if token is None:
             label = label_of(category) if restorable else ONE_WAY + label_of(category)
-            number = self._counts[label] = self._counts.get(label, 0) + 1
+            number = self._counts[label] = self._counts.get(label, self._floor) + 1
             token = f"[{label}_{number}]"
             while token in self._reserved:
                 number = self._counts[label] = number + 1
@@ -64,7 +72,7 @@ class Vault:
 
     def has_issued(self, token: str) -> bool:
         match = PLACEHOLDER.fullmatch(token)
-        issued = match is not None and int(match[2]) <= self._counts.get(match[1], 0)
+        issued = match is not None and self._floor < int(match[2]) <= self._counts.get(match[1], 0)
         return issued and token not in self._reserved
 
     def reserve(self, tokens: Iterable[str]) -> None:
@@ -88,7 +96,7 @@ class Vault:
             else {"token": token, "value": key.hex(), "restorable": False}
             for key, token in list(self._tokens.items())
         ]
-        extra = {"salt": self._salt.hex(), "reserved": sorted(self._reserved)}
+        extra = {"salt": self._salt.hex(), "reserved": sorted(self._reserved), "floor": self._floor}
         return {"version": _FORMAT_VERSION, "entries": entries} | {
             key: value for key, value in extra.items() if value
         }
@@ -102,6 +110,7 @@ class Vault:
             if data.get("version", _FORMAT_VERSION) != _FORMAT_VERSION:
                 raise ValueError
             vault._salt = bytes.fromhex(data.get("salt", ""))
+            vault._floor = int(data.get("floor", 0))
             vault._reserved = set(data.get("reserved", ()))
             for entry in data["entries"]:
                 vault._resume(entry["token"], entry["value"], entry["restorable"], "salt" in data)

@@ -123,12 +123,17 @@ class Guard(Surface):
             self._dispatcher, self._dispatcher.scope(agent_id or self._default.id.agent, run_id)
         )
 
-    def wrap(self, client: Client) -> Client:
-        """A copy of an OpenAI client, sync or async, whose model calls are guarded."""
-        from handrail.guard.model_call import ModelCalls
+    def wrap(self, client: Client, **checks: Any) -> Client:
+        """A copy of an OpenAI, Anthropic or Gemini client, sync or async, whose calls are guarded.
+
+        `checks` override the keys of the policy's `checks` block for this client.
+        """
+        from handrail.guard.model_calls import ModelCalls
         from handrail.integrations.clients import wrap_client
 
-        return wrap_client(client, ModelCalls(self._dispatcher, self._scope).begin)
+        return wrap_client(
+            client, ModelCalls(self._dispatcher, self._scope, self._bundle, checks).begin
+        )
 
     def check(self, stage: BundleStageName, text: str, history: Any = None) -> "list[CheckResult]":
         """Run one stage of the bundle. A tripwire or a failed check is a result, not an error."""

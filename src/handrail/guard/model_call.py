@@ -1,22 +1,40 @@
 """One model call, from the bytes of its request to the last byte of its reply."""
 
 import time
-from collections.abc import Callable
+from typing import TYPE_CHECKING, Any, NamedTuple
 
-from handrail.audit.entries import hit_records, masked, shown_name
+from handrail.audit.entries import error_record, hit_records, shown_name
 from handrail.content.vault import Vault
 from handrail.errors import GuardError, GuardrailTripwireError
-from handrail.guard.dispatch import Dispatcher
+from handrail.guard import model_spend
+from handrail.guard.model_spend import ModelSpend
 from handrail.guard.scope import Scope
 from handrail.guard.text import Texts
-from handrail.policy.base import NamePatterns
+from handrail.policy.bundle import CheckSettings
 from handrail.steps import Steps
 from handrail.wire.bodies import MAX_BODY_BYTES, dump, load, too_large
-from handrail.wire.codec import Codec
-from handrail.wire.exchange import Exchange, ToolFacts
+from handrail.wire.codec import Usage
+from handrail.wire.ending import refusal_ending
+from handrail.wire.exchange import Exchange, SignedTexts, ToolFacts
 from handrail.wire.reply import Reply, well_formed
 from handrail.wire.request import guard_request
-from handrail.wire.routes import codec_for
+from handrail.wire.routes import Route
+from handrail.wire.slots import Json, Slot
+from handrail.wire.sse import Frame
+
+if TYPE_CHECKING:
+    from handrail.checks.around_call import BundleCall
+    from handrail.checks.bundle import Bundle
+
+
+class Setup(NamedTuple):
+    """What every call through one wrapped client has."""
+
+    texts: Texts
+    tools: ToolFacts
+    signed: SignedTexts
+    bundle: "Bundle | None"
+    settings: CheckSettings
 
 
 class ModelCall:
@@ -24,79 +42,94 @@ class ModelCall:
 
     _reply: Reply
 
-    def __init__(self, texts: Texts, scope: Scope, codec: Codec, tools: ToolFacts) -> None:
-        self._texts, self._scope, self._codec = texts, scope, codec
-        runtime = texts.runtime
+    def __init__(self, setup: Setup, scope: Scope, route: Route) -> None:
+        self._setup, self._scope, self._route, self._codec = setup, scope, route, route.codec
+        runtime = setup.texts.runtime
         ctx = runtime.content_context(scope, "llm_request")
+        media = runtime.policy.passthrough.media
         self._exchange = Exchange(
-            texts.engine, ctx, Vault(), tools, runtime.policy.passthrough.media
+            setup.texts.engine, ctx, Vault(), setup.tools, setup.signed, media
         )
-        self._model = ""
+        self.is_streamed = route.is_streamed
+        self.is_over = False
+        """Whether nothing more is wanted from the provider."""
+        self._model, self._body = route.model, Json()
+        self._checks: BundleCall | None = None
+        self._spend: ModelSpend | None = None
+        self._estimate = Usage()
         self._received = bytearray()
+        self._summary: Json = {}
+        self._held: list[Frame] = []
+        self._forwarded: list[Frame] = []
         self._started = time.perf_counter()
-        self._is_sent = self._is_finished = False
+        self._is_sent = self._is_answered = self._is_finished = False
 
     def request(self, data: bytes) -> Steps[bytes]:
-        """The body to send instead."""
-        exchange = self._exchange
+        """The body to send instead. If `is_over` is then true, it is the reply, and nothing is sent."""
         try:
-            exchange.vault = yield from self._texts.load_vault(self._scope)
-            body = load(data)
-            self._model = str(body.get("model", ""))
-            exchange.ctx.fields = {**exchange.ctx.fields, "model": self._model}
-            with well_formed():
-                yield from guard_request(exchange, self._codec, body)
-            yield from self._texts.save_vault(self._scope, exchange.vault)
-            plan = yield from exchange.engine.plan(exchange.at("llm_response"))
-        except GuardError as error:
-            yield from self.finish(error)
-            raise
-        self._reply, self._is_sent = Reply(exchange, self._codec, plan), True
-        return dump(body)
+            data = yield from self._guard_request(data)
+        except Exception as error:
+            return (yield from self._refuse(error))
+        self._is_sent = True
+        return data
 
     def collect(self, chunk: bytes) -> None:
         self._received += chunk
-        if len(self._received) > MAX_BODY_BYTES:
+        if len(self._received) > MAX_BODY_BYTES and self._codec.generates:
             raise too_large()
 
     def reply(self, is_success: bool) -> Steps[bytes]:
         """The collected body, as the caller may see it."""
+        data, self._is_answered, self.is_streamed = bytes(self._received), is_success, False
         try:
-            if is_success:
-                body = load(bytes(self._received))
+            if not is_success:
+                data = (yield from self._reply.error_text(data.decode(errors="replace"))).encode()
+            elif self._codec.generates:
+                body = self._summary = load(data)
                 with well_formed():
                     yield from self._reply.whole(body)
+                if self._checks:
+                    yield from self._checks.may_release(is_over=True)
                 data = dump(body)
-            else:
-                data = (
-                    yield from self._reply.error_text(self._received.decode(errors="replace"))
-                ).encode()
-        except GuardError as error:
-            yield from self.finish(error)
-            raise
+            elif self._spend:
+                self._summary = load(data, limit=len(data))
+        except Exception as error:
+            return (yield from self._refuse(error))
         yield from self.finish(outcome="ok" if is_success else "error")
         return data
 
     def push(self, chunk: bytes | None) -> Steps[bytes]:
         """What to forward for this part of an event stream. None marks its end."""
+        self._is_answered, stream = True, self._reply.stream
         try:
-            released = yield from self._reply.push(chunk)
-        except GuardError as error:
-            yield from self.finish(error)
-            raise
-        if self._reply.stream.is_complete or chunk is None:
+            yield from self._reply.push(chunk, self._held)
+            is_over = stream.is_complete or chunk is None
+            if self._checks and not (yield from self._checks.may_release(is_over)):
+                if (
+                    self._reply.characters > MAX_BODY_BYTES
+                    or len(self._held) > MAX_BODY_BYTES // 64
+                ):
+                    raise too_large()
+                return b""
+        except Exception as error:
+            return (yield from self._refuse(error))
+        if is_over:
             # On record before the caller sees the end, so a log that fails can still refuse.
-            yield from self.finish(outcome="ok" if self._reply.stream.is_complete else "error")
-        return released
+            yield from self.finish(outcome="ok" if stream.is_complete else "error")
+        frames, self._held = self._held, []
+        if self._setup.settings.on_block == "refusal":
+            self._forwarded += frames
+        return b"".join(map(bytes, frames))
 
     def finish(self, error: BaseException | None = None, outcome: str = "cancelled") -> Steps[None]:
         if self._is_finished:
             return
         self._is_finished = True
-        exchange, scope, texts = self._exchange, self._scope, self._texts
+        exchange, scope, texts = self._exchange, self._scope, self._setup.texts
         if self._is_sent:
             self._reply.abandon()
-        entry = {
+            self._summary = self._summary or self._reply.stream.summary
+        entry: dict[str, Any] = {
             "kind": "model",
             "model": shown_name(self._model),
             "sent": self._is_sent,
@@ -105,37 +138,100 @@ class ModelCall:
             "hits": hit_records((report.ctx.tool, report.verdict) for report in exchange.reports),
         }
         if isinstance(error, GuardError):
-            is_pending = isinstance(error, GuardrailTripwireError) and "approvalId" in error.details
-            entry["outcome"] = "pending" if is_pending else "blocked"
-            entry["error"] = {"code": error.code, "cause": masked(error.cause)}
+            entry["outcome"] = "pending" if "approvalId" in error.details else "blocked"
+            entry["error"] = error_record(error)
         elif isinstance(error, Exception):
             entry |= {
                 "outcome": "error",
                 "error": {"code": "UPSTREAM_ERROR", "cause": type(error).__name__},
             }
-        yield from texts.runtime.record(scope.id.agent, scope.id.run, entry)
-        yield from texts.save_vault(scope, exchange.vault)
+        if self._checks and self._checks.ignored_failures:
+            entry["failed_checks"] = self._checks.ignored_failures
+        try:
+            if self._spend:
+                entry["usd"] = yield from self._spend.settle(
+                    self._usage(error), self._answered_by()
+                )
+        finally:
+            yield from texts.runtime.record(scope.id.agent, scope.id.run, entry)
+        yield from texts.save_vault(
+            scope, exchange.vault, self._codec.history_ids(self._body, self._summary)
+        )
         if texts.reporter:
             texts.reporter.begin_turn(exchange.ctx)
             yield from texts.tell(exchange.reports)
 
+    def _guard_request(self, data: bytes) -> Steps[bytes]:
+        exchange, codec, setup = self._exchange, self._codec, self._setup
+        body = self._body = load(data)
+        self._model = self._model or str(body.get("model", ""))
+        self.is_streamed |= body.get("stream") is True
+        exchange.ctx.fields = {**exchange.ctx.fields, "model": self._model}
+        with well_formed():
+            exchange.vault = yield from setup.texts.load_vault(
+                self._scope, codec.held_history(body)
+            )
+            slots = yield from guard_request(exchange, codec, body)
+        yield from setup.texts.save_vault(self._scope, exchange.vault)
+        if setup.bundle:
+            from handrail.checks.around_call import BundleCall
 
-class ModelCalls:
-    """Starts a guard's model calls, each in the session that is current at the time."""
+            self._checks = BundleCall(
+                setup.bundle, setup.settings, self.is_streamed, codec.generates
+            )
+            yield from self._checks.check_request(slots)
+        checks = self._checks
+        plan = yield from exchange.engine.plan(
+            exchange.at("llm_response"), checks.answer_rules if checks else ()
+        )
+        self._reply = Reply(exchange, codec, plan, checks.transcript if checks else None)
+        yield from self._reserve(slots)
+        return dump(body)
 
-    def __init__(self, dispatcher: Dispatcher, scope: Callable[[], Scope]) -> None:
-        runtime, registry = dispatcher.gate.runtime, dispatcher.registry
-        self._texts, self._scope = dispatcher.gate.texts, scope
-        self._passthrough = NamePatterns(runtime.policy.passthrough.routes)
-        self._tools = ToolFacts(
-            restores=lambda name: (
-                (registry[name].tool if name in registry else runtime.describe(name)).restores
-            ),
-            trusts_host=lambda host: runtime.assessor.rules.allows_host(host),
-            is_gated=registry.__contains__,
+    def _reserve(self, slots: list[Slot]) -> Steps[None]:
+        codec = self._codec
+        spend = ModelSpend(self._setup.texts.runtime, self._scope, codec.provider, self._model)
+        if not (codec.is_billed and (yield from spend.is_counted())):
+            return
+        media = [slot for slot in slots if slot.form == "media"]
+        size = len(dump(self._body)) - sum(len(dump(slot.holder)) for slot in media)
+        read = (
+            max(size, 0) // model_spend.CHARACTERS_A_TOKEN
+            + len(media) * model_spend.TOKENS_A_MEDIA_PART
+        )
+        limit, answers = codec.output_limit(self._body)
+        self._estimate = Usage(
+            read, (limit or model_spend.UNLIMITED_OUTPUT_TOKENS) * answers * codec.generates
+        )
+        yield from spend.reserve(self._estimate)
+        self._spend = spend
+        self._reply.stream.hides_usage = self.is_streamed and codec.ask_for_usage(self._body)
+
+    def _usage(self, error: BaseException | None) -> Usage:
+        reported = self._codec.usage(self._summary)
+        if not self._is_answered:
+            # A request that timed out or was cancelled may still be answered, and billed.
+            may_have_run = error is not None and "Connect" not in type(error).__name__
+            return self._estimate if self._is_sent and may_have_run else Usage()
+        if not self.is_streamed:
+            return reported or self._estimate
+        if reported and self._reply.stream.is_complete:
+            return reported
+        seen = reported or Usage(self._estimate.input)
+        return seen._replace(
+            output=max(seen.output, self._reply.characters // model_spend.CHARACTERS_A_TOKEN)
         )
 
-    def begin(self, method: str, path: str) -> ModelCall | None:
-        """None for a route that passes unread."""
-        codec = codec_for(method, path, self._passthrough)
-        return ModelCall(self._texts, self._scope(), codec, self._tools) if codec else None
+    def _answered_by(self) -> str:
+        return str(self._summary.get("model") or self._summary.get("modelVersion") or "")
+
+    def _refuse(self, error: Exception) -> Steps[bytes]:
+        """Raise it, or under `on_block: refusal` give it as the model's answer."""
+        self.is_over = True
+        yield from self.finish(error)
+        answers = self._setup.settings.on_block == "refusal" and self._codec.generates
+        if not (answers and isinstance(error, GuardrailTripwireError)):
+            raise error
+        if self.is_streamed:
+            return b"".join(map(bytes, refusal_ending(self._codec, self._forwarded, error)))
+        return dump(self._codec.refuse({"model": self._model, **self._summary}, error.cause))

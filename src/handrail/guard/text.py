@@ -33,17 +33,25 @@ class Texts:
         self.runtime, self.engine, self.reporter = runtime, engine, reporter
         self._vaults = vaults
 
-    def load_vault(self, scope: Scope) -> Steps[Vault]:
-        """Outside a session every use gets a vault of its own."""
-        if scope.vault is None:
-            return Vault()
+    def load_vault(self, scope: Scope, held_history: str | None = None) -> Steps[Vault]:
+        """Outside a session every use gets a vault of its own, unless it continues `held_history`."""
         # The session keeps its own reference, so eviction from the store loses nothing in use.
-        vault = scope.vault = (yield from settle(self._vaults.load(scope.key))) or scope.vault
-        return vault
+        vault = scope.vault and ((yield from settle(self._vaults.load(scope.key))) or scope.vault)
+        if held_history and (vault is None or vault.is_empty):
+            earlier = yield from settle(self._vaults.load(f"held/{scope.id.agent}/{held_history}"))
+            # The provider has turns that we cannot see, whose numbers must not be issued again.
+            vault = Vault.from_json(earlier.to_json()) if earlier else Vault.after_unknown_history()
+        if scope.vault and vault:
+            scope.vault = vault
+        return vault or Vault()
 
-    def save_vault(self, scope: Scope, vault: Vault) -> Steps[None]:
+    def save_vault(
+        self, scope: Scope, vault: Vault, history_ids: Sequence[str] = ()
+    ) -> Steps[None]:
         if not scope.is_default and not vault.is_empty:
             yield from settle(self._vaults.save(scope.key, vault))
+        for history_id in history_ids:
+            yield from settle(self._vaults.save(f"held/{scope.id.agent}/{history_id}", vault))
 
     def scan(
         self, scope: Scope, ctx: Context, segment: Segment, vault: Vault | None

@@ -1,5 +1,7 @@
-"""`guard.wrap`: the same client, with its HTTP traffic guarded."""
+"""`guard.wrap`: a client of the same type, with its HTTP traffic guarded."""
 
+from copy import copy
+from functools import cache
 from typing import Any, NoReturn, TypeVar
 
 from handrail.errors import GuardError
@@ -9,18 +11,91 @@ Client = TypeVar("Client")
 
 
 def wrap_client(client: Client, begin: BeginCall) -> Client:
-    sdk: Any = client
-    packages = {base.__module__.partition(".")[0] for base in type(client).__mro__}
-    if "openai" not in packages or not hasattr(client, "with_options"):
+    """Clients are known by their package, so that no SDK has to be installed or imported."""
+    wrappers = {"openai": _wrap_openai, "anthropic": _wrap_anthropic, "google": _wrap_gemini}
+    for base in type(client).__mro__:
+        wrap = wrappers.get(base.__module__.partition(".")[0])
+        if wrap and (hasattr(client, "with_options") or hasattr(client, "_api_client")):
+            wrapped: Client = wrap(client, begin)
+            return wrapped
+    raise GuardError(
+        "INTERNAL",
+        f"guard.wrap cannot guard a {type(client).__name__}.",
+        "Pass an OpenAI, Azure OpenAI, Anthropic or Gemini client.",
+    )
+
+
+def _wrap_openai(client: Any, begin: BeginCall) -> Any:
+    http = guarded_http_client(client._client, begin)
+    return client.with_options(http_client=http, websocket_base_url=_NoWebSockets())
+
+
+def _wrap_anthropic(client: Any, begin: BeginCall) -> Any:
+    return client.with_options(
+        http_client=guarded_http_client(client._client, begin, _as_anthropic_error)
+    )
+
+
+def _as_anthropic_error(error: GuardError) -> GuardError:
+    """That SDK takes any other exception for a lost connection, and would ask the model again."""
+    kind: Any = type(error)
+    twin: GuardError = Exception.__new__(_with_anthropic_base(kind), *error.args)
+    vars(twin).update(vars(error))
+    twin.__cause__ = error.__cause__
+    return twin
+
+
+@cache
+def _with_anthropic_base(kind: type[GuardError]) -> type[GuardError]:
+    from anthropic import AnthropicError
+
+    def as_the_original(error: GuardError) -> tuple[Any, ...]:
+        return Exception.__new__, (kind, *error.args), vars(error)
+
+    return type(
+        kind.__name__,
+        (kind, AnthropicError),
+        {"__module__": kind.__module__, "__reduce__": as_the_original},
+    )
+
+
+def _wrap_gemini(client: Any, begin: BeginCall) -> Any:
+    """That SDK cannot copy a client, so its services are rebuilt around a copy of its core."""
+    own = client._api_client
+    if own._async_httpx_client is None or own._use_google_auth_sync():
         raise GuardError(
             "INTERNAL",
-            f"guard.wrap cannot guard a {type(client).__name__}.",
-            "Pass an OpenAI or AsyncOpenAI client.",
+            "This Gemini client sends through google-auth, where Handrail cannot reach.",
+            "Give it HttpOptions(httpx_client=..., httpx_async_client=...).",
         )
-    wrapped: Client = sdk.with_options(
-        http_client=guarded_http_client(sdk._client, begin), websocket_base_url=_NoWebSockets()
-    )
+    core = copy(own)
+    # The original closes the connections when it is collected, so it must outlive the copy.
+    core._guarded_client = client
+    core._httpx_client = guarded_http_client(own._httpx_client, begin)
+    core._async_httpx_client = guarded_http_client(own._async_httpx_client, begin)
+    # Naming both clients in the options also keeps the SDK from switching to aiohttp.
+    clients = {"httpx_client": core._httpx_client, "httpx_async_client": core._async_httpx_client}
+    core._http_options = own._http_options.model_copy(update=clients)
+    core._websocket_base_url = _refuse_websocket
+    if not hasattr(client, "aio"):
+        return type(client)(core)
+    wrapped = copy(client)
+    for name, service in vars(client).items():
+        if getattr(service, "_api_client", None) is own:
+            setattr(wrapped, name, type(service)(core))
+        elif name not in ("_api_client", "_debug_config"):
+            # The rest are made on first use.
+            setattr(wrapped, name, None)
+    wrapped._api_client = core
     return wrapped
+
+
+def _refuse_websocket(*_: Any) -> NoReturn:
+    raise GuardError(
+        "UNSUPPORTED_ROUTE",
+        "Handrail cannot read WebSocket traffic, so the connection was not opened.",
+        "Use the HTTP API, or an unwrapped client for this connection.",
+    )
 
 
 class _NoWebSockets(str):
@@ -29,10 +104,5 @@ class _NoWebSockets(str):
     def __new__(cls) -> "_NoWebSockets":
         return super().__new__(cls, "unguarded://websocket")
 
-    def __iter__(self) -> NoReturn:
-        # The URL parser reads it by character, which is the chance to say why.
-        raise GuardError(
-            "UNSUPPORTED_ROUTE",
-            "Handrail cannot read WebSocket traffic, so the connection was not opened.",
-            "Use the HTTP API, or an unwrapped client for this connection.",
-        )
+    # The URL parser reads it by character, which is the chance to say why.
+    __iter__ = _refuse_websocket

@@ -6,35 +6,32 @@ It may come from `httpx2` or `httpx`, whose classes have the same shape but cann
 
 import sys
 from collections.abc import AsyncIterator, Callable, Iterator
-from functools import cache, partial
+from functools import cache
 from types import ModuleType
 from typing import Any
 
+from handrail.errors import GuardError
 from handrail.guard.model_call import ModelCall
-from handrail.steps import Steps, arun, run
+from handrail.steps import Blocking, Steps, arun, run
 
 BeginCall = Callable[[str, str], ModelCall | None]
 """Takes a method and a path. None means that the route passes unread."""
+Translate = Callable[[GuardError], GuardError]
 
-_STALE_HEADERS = ("content-length", "content-encoding", "transfer-encoding")
+_STALE_HEADERS = (b"content-length", b"content-encoding", b"transfer-encoding")
 
 
-def guarded_http_client(inner: Any, begin: BeginCall) -> Any:
-    base = next(
-        c for c in type(inner).__mro__ if c.__module__.partition(".")[0] in ("httpx", "httpx2")
+def guarded_http_client(inner: Any, begin: BeginCall, translate: Translate | None = None) -> Any:
+    packages = (base.__module__.partition(".")[0] for base in type(inner).__mro__)
+    httpx = sys.modules[next(name for name in packages if name in ("httpx", "httpx2"))]
+    is_async = isinstance(inner, httpx.AsyncClient)
+    base = httpx.AsyncBaseTransport if is_async else httpx.BaseTransport
+    relay = _joined(_Relay, base)(inner, begin, httpx, translate)
+    outer = (httpx.AsyncClient if is_async else httpx.Client)(
+        transport=relay, timeout=inner.timeout, trust_env=False
     )
-    httpx = sys.modules[base.__module__.partition(".")[0]]
-    if isinstance(inner, httpx.AsyncClient):
-        shell, transport = httpx.AsyncClient, _joined(_AsyncTransport, httpx.AsyncBaseTransport)
-    else:
-        shell, transport = httpx.Client, _joined(_Transport, httpx.BaseTransport)
-    outer = shell(
-        transport=transport(inner, begin, httpx),
-        timeout=inner.timeout,
-        follow_redirects=inner.follow_redirects,
-        trust_env=False,
-    )
-    outer.build_request = inner.build_request
+    # The relay is also the transport, for code that reaches past `send`.
+    outer.build_request, outer.send = inner.build_request, relay.asend if is_async else relay.send
     return outer
 
 
@@ -44,88 +41,112 @@ def _joined(own: type, theirs: type) -> Any:
 
 
 class _Relay:
-    """What the sync and async transports share."""
-
-    def __init__(self, inner: Any, begin: BeginCall, httpx: ModuleType) -> None:
-        self._inner, self._begin, self._httpx = inner, begin, httpx
-        self._send = partial(inner.send, stream=True, follow_redirects=False)
-
-    def _guarded(self, call: ModelCall, request: Any, body: bytes) -> Steps[Any]:
-        return self._httpx.Request(
-            request.method,
-            request.url,
-            headers=_fresh(request.headers),
-            content=(yield from call.request(body)),
-            extensions=request.extensions,
+    def __init__(
+        self, inner: Any, begin: BeginCall, httpx: ModuleType, translate: Translate | None
+    ) -> None:
+        self._inner, self._begin, self._httpx, self._translate = inner, begin, httpx, translate
+        self._stream = _joined(
+            _Stream,
+            httpx.AsyncByteStream if isinstance(inner, httpx.AsyncClient) else httpx.SyncByteStream,
         )
 
-    def _response(self, upstream: Any, **body: Any) -> Any:
-        return self._httpx.Response(
-            upstream.status_code,
-            headers=_fresh(upstream.headers),
-            extensions=upstream.extensions,
-            **body,
-        )
+    def send(self, request: Any, *, stream: bool = False, **options: Any) -> Any:
+        return run(self._send(request, stream, options))
 
+    async def asend(self, request: Any, *, stream: bool = False, **options: Any) -> Any:
+        return await arun(self._send(request, stream, options))
 
-def _fresh(headers: Any) -> list[tuple[bytes, bytes]]:
-    return [
-        (name, value) for name, value in headers.raw if name.lower().decode() not in _STALE_HEADERS
-    ]
-
-
-def _is_event_stream(response: Any) -> bool:
-    return bool(response.is_success and "event-stream" in response.headers.get("content-type", ""))
-
-
-class _Transport(_Relay):
     def handle_request(self, request: Any) -> Any:
-        call = self._begin(request.method, request.url.path)
-        if call is None:
-            return self._send(request)
-        guarded = run(self._guarded(call, request, request.read()))
-        upstream = None
-        try:
-            upstream = self._send(guarded)
-            if _is_event_stream(upstream):
-                stream = _joined(_Stream, self._httpx.SyncByteStream)(call, upstream)
-                return self._response(upstream, stream=stream)
-            for chunk in upstream.iter_bytes():
-                call.collect(chunk)
-        except BaseException as error:
-            if upstream:
-                upstream.close()
-            run(call.finish(error))
-            raise
-        return self._response(upstream, content=run(call.reply(upstream.is_success)))
+        return self.send(request, stream=True)
+
+    async def handle_async_request(self, request: Any) -> Any:
+        return await self.asend(request, stream=True)
 
     def close(self) -> None:
         self._inner.close()
 
-
-class _AsyncTransport(_Relay):
-    async def handle_async_request(self, request: Any) -> Any:
-        call = self._begin(request.method, request.url.path)
-        if call is None:
-            return await self._send(request)
-        guarded = await arun(self._guarded(call, request, await request.aread()))
-        upstream = None
-        try:
-            upstream = await self._send(guarded)
-            if _is_event_stream(upstream):
-                stream = _joined(_AsyncStream, self._httpx.AsyncByteStream)(call, upstream)
-                return self._response(upstream, stream=stream)
-            async for chunk in upstream.aiter_bytes():
-                call.collect(chunk)
-        except BaseException as error:
-            if upstream:
-                await upstream.aclose()
-            await arun(call.finish(error))
-            raise
-        return self._response(upstream, content=await arun(call.reply(upstream.is_success)))
-
     async def aclose(self) -> None:
         await self._inner.aclose()
+
+    def _send(self, request: Any, stream: bool, options: dict[str, Any]) -> Steps[Any]:
+        try:
+            call = self._begin(request.method, request.url.path)
+            if call is None:
+                return (yield _either(lambda: self._inner.send(request, stream=stream, **options)))
+            response = yield from self._exchange(call, request, options)
+            if not (stream or response.is_closed):
+                yield Blocking(response.read, twin=response.aread)
+        except GuardError as error:
+            if self._translate:
+                raise self._translate(error) from error.__cause__
+            raise
+        return response
+
+    def _exchange(self, call: ModelCall, request: Any, options: dict[str, Any]) -> Steps[Any]:
+        httpx = self._httpx
+        body = yield from call.request((yield Blocking(request.read, twin=request.aread)))
+        if call.is_over:
+            kind = "text/event-stream" if call.is_streamed else "application/json"
+            return httpx.Response(
+                200, headers={"content-type": kind}, content=body, request=request
+            )
+        guarded = httpx.Request(
+            request.method,
+            request.url,
+            headers=_fresh(request),
+            content=body,
+            extensions=request.extensions,
+        )
+        upstream = None
+        try:
+            upstream = yield _either(lambda: self._inner.send(guarded, stream=True, **options))
+            is_stream = upstream.is_success and "event-stream" in upstream.headers.get(
+                "content-type", ""
+            )
+            if not is_stream:
+                yield Blocking(
+                    lambda: _collect(call, upstream), twin=lambda: _acollect(call, upstream)
+                )
+        except GeneratorExit:
+            raise
+        except BaseException as error:
+            if upstream:
+                yield Blocking(upstream.close, twin=upstream.aclose)
+            yield from call.finish(error)
+            raise
+        if is_stream:
+            content = {"stream": self._stream(call, upstream)}
+        else:
+            content = {"content": (yield from call.reply(upstream.is_success))}
+        response = httpx.Response(
+            upstream.status_code,
+            headers=_fresh(upstream),
+            extensions=upstream.extensions,
+            request=guarded,
+            **content,
+        )
+        if not is_stream:
+            response.elapsed = upstream.elapsed
+        return response
+
+
+def _either(call: Callable[[], Any]) -> Blocking:
+    """For a method that has the same name on sync and async clients."""
+    return Blocking(call, twin=call)
+
+
+def _fresh(message: Any) -> list[tuple[bytes, bytes]]:
+    return [pair for pair in message.headers.raw if pair[0].lower() not in _STALE_HEADERS]
+
+
+def _collect(call: ModelCall, upstream: Any) -> None:
+    for chunk in upstream.iter_bytes():
+        call.collect(chunk)
+
+
+async def _acollect(call: ModelCall, upstream: Any) -> None:
+    async for chunk in upstream.aiter_bytes():
+        call.collect(chunk)
 
 
 class _Stream:
@@ -137,28 +158,29 @@ class _Stream:
             for chunk in self._upstream.iter_bytes():
                 if released := run(self._call.push(chunk)):
                     yield released
+                if self._call.is_over:
+                    return
             yield run(self._call.push(None))
         finally:
             self.close()
-
-    def close(self) -> None:
-        self._upstream.close()
-        run(self._call.finish())
-
-
-class _AsyncStream:
-    def __init__(self, call: ModelCall, upstream: Any) -> None:
-        self._call, self._upstream = call, upstream
 
     async def __aiter__(self) -> AsyncIterator[bytes]:
         try:
             async for chunk in self._upstream.aiter_bytes():
                 if released := await arun(self._call.push(chunk)):
                     yield released
+                if self._call.is_over:
+                    return
             yield await arun(self._call.push(None))
         finally:
             await self.aclose()
 
+    def close(self) -> None:
+        self._upstream.close()
+        run(self._call.finish())
+
     async def aclose(self) -> None:
-        await self._upstream.aclose()
-        await arun(self._call.finish())
+        try:
+            await self._upstream.aclose()
+        finally:
+            await arun(self._call.finish())

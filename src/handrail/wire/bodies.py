@@ -1,5 +1,6 @@
 """JSON bodies, within limits."""
 
+from collections.abc import Hashable, Iterator
 from typing import Any
 
 import msgspec
@@ -17,8 +18,34 @@ def too_large() -> GuardError:
     return unreadable("The body is over 32 MB.", "Send less at a time.")
 
 
-def load(data: bytes) -> Json:
-    if len(data) > MAX_BODY_BYTES:
+class Pieces:
+    """Texts that are held until they are complete, within the limit for one body."""
+
+    def __init__(self) -> None:
+        self._pieces: dict[Hashable, list[str]] = {}
+        self._size = 0
+
+    def __iter__(self) -> Iterator[Any]:
+        return iter(list(self._pieces))
+
+    def __contains__(self, key: Hashable) -> bool:
+        return key in self._pieces
+
+    def add(self, key: Hashable, piece: str) -> None:
+        self.count(len(piece))
+        self._pieces.setdefault(key, []).append(piece)
+
+    def count(self, size: int) -> None:
+        self._size += size
+        if self._size > MAX_BODY_BYTES:
+            raise too_large()
+
+    def take(self, key: Hashable) -> str:
+        return "".join(self._pieces.pop(key, ()))
+
+
+def load(data: bytes, limit: int = MAX_BODY_BYTES) -> Json:
+    if len(data) > limit:
         raise too_large()
     try:
         return _decode(data)

@@ -1,12 +1,13 @@
 """OpenAI Chat Completions: requests and whole replies."""
 
-from collections.abc import Iterable
-
+from handrail.errors import GuardError
 from handrail.policy.content import Source
+from handrail.wire.bodies import dump
 from handrail.wire.chat_parts import claim
 from handrail.wire.chat_stream import ChatStream
-from handrail.wire.codec import Codec, Definition, ReplyGuard, mark_turn
+from handrail.wire.codec import Codec, Definition, ReplyGuard, Usage, count, error_body, mark_turn
 from handrail.wire.slots import Collector, Json, Origin, Slot, objects, text_at
+from handrail.wire.sse import Frame
 
 _SOURCES: dict[str | None, Source] = {
     "system": "system",
@@ -18,27 +19,21 @@ _SOURCES: dict[str | None, Source] = {
 
 
 class Chat(Codec):
-    name = "chat"
+    provider = "openai"
 
     def request_slots(self, body: Json) -> list[Slot]:
         found = Collector(claim)
         settings = Origin("setting", "system")
         for definition in self.definitions(body):
             found.walk(definition.item, settings)
-        tools: dict[str | None, str | None] = {}
-        origins: list[Origin] = []
         for message in objects(body.get("messages")):
             source = _SOURCES.get(text_at(message, "role"), "user")
-            origin, first = Origin(source=source), len(found.slots)
             if source == "tool":
-                call_id = text_at(message, "tool_call_id")
-                origin = Origin(
-                    "result", source, tools.get(call_id) or text_at(message, "name"), call_id
-                )
-            found.walk(message, origin, skip=["name"] if source == "tool" else [])
-            origins += dict.fromkeys(slot.origin for slot in found.slots[first:])
-            tools |= _called_tools(message)
-        mark_turn(origins)
+                result = found.result(text_at(message, "tool_call_id"), text_at(message, "name"))
+                found.walk(message, result, skip=["name"])
+            else:
+                found.walk(message, Origin(source=source))
+        mark_turn(found.slots)
         found.add(body, "metadata", settings, "data")
         found.walk(body, settings, skip=["messages", "tools", "functions", "metadata", "audio"])
         return found.slots
@@ -47,7 +42,7 @@ class Chat(Codec):
         found = Collector(claim)
         for choice in objects(body.get("choices")):
             found.walk(choice, Origin(source="assistant"), skip=["logprobs"])
-        found.walk(body, Origin(source="assistant"), skip=["choices", "usage"])
+        found.walk(body, Origin("setting", "assistant"), skip=["choices", "usage"])
         return found.slots
 
     def definitions(self, body: Json) -> list[Definition]:
@@ -58,25 +53,79 @@ class Chat(Codec):
         ]
 
     def tidy_tools(self, body: Json) -> None:
-        for keys in (
-            ("tools", "tool_choice", "parallel_tool_calls"),
-            ("functions", "function_call"),
-        ):
-            for key in keys if body.get(keys[0]) == [] else ():
-                body.pop(key, None)
+        super().tidy_tools(body)
+        for key in ("functions", "function_call") if body.get("functions") == [] else ():
+            body.pop(key, None)
 
-    def strip_copies(self, body: Json) -> None:
-        for choice in objects(body.get("choices")):
+    def strip_copies(self, reply: Json) -> None:
+        for choice in objects(reply.get("choices")):
             if choice.get("logprobs"):
                 choice["logprobs"] = None
+
+    def usage(self, reply: Json) -> Usage | None:
+        if not (usage := reply.get("usage")):
+            return None
+        cached = (
+            count(usage, "prompt_tokens_details", key)
+            for key in ("cached_tokens", "cache_write_tokens")
+        )
+        return Usage(count(usage, "prompt_tokens"), count(usage, "completion_tokens"), *cached)
+
+    def output_limit(self, body: Json) -> tuple[int | None, int]:
+        return count(body, "max_completion_tokens") or count(body, "max_tokens") or None, count(
+            body, "n"
+        ) or 1
+
+    def ask_for_usage(self, body: Json) -> bool:
+        options = body.get("stream_options") or {}
+        body["stream_options"] = {**options, "include_usage": True}
+        return not options.get("include_usage")
 
     def stream(self, guard: ReplyGuard) -> ChatStream:
         return ChatStream(guard)
 
+    def refuse(self, reply: Json, message: str) -> Json:
+        answer = {
+            "message": {"role": "assistant", "content": message},
+            "finish_reason": "content_filter",
+        }
+        indexes = range(len(objects(reply.get("choices"))) or 1)
+        return {
+            **_envelope(reply, "chat.completion"),
+            "choices": [{"index": i, **answer} for i in indexes],
+        }
+
+    def refusal_frames(self, sent: list[Json], message: str) -> list[Frame]:
+        choices = [choice for chunk in sent for choice in objects(chunk.get("choices"))]
+        unfinished = {c.get("index", 0) for c in choices} - {
+            c.get("index", 0) for c in choices if c.get("finish_reason")
+        }
+        envelope = _envelope(sent[0] if sent else {}, "chat.completion.chunk")
+        delta = (
+            {"content": f"\n\n{message}"} if choices else {"role": "assistant", "content": message}
+        )
+        chunks = [
+            {**envelope, "choices": [{"index": index, **ending}]}
+            for index in sorted(unfinished or {0})
+            for ending in (
+                {"delta": delta, "finish_reason": None},
+                {"delta": {}, "finish_reason": "content_filter"},
+            )
+        ]
+        return [*(Frame(b"", dump(chunk)) for chunk in chunks), Frame(b"", b"[DONE]")]
+
+    def error_frame(self, error: GuardError) -> Frame:
+        return Frame(b"", dump({"error": error_body(error)}))
+
+
+def _envelope(reply: Json, kind: str) -> Json:
+    kept: Json = {
+        key: reply[key]
+        for key in ("id", "created", "model", "usage", "system_fingerprint")
+        if key in reply
+    }
+    return {"id": "chatcmpl-handrail", "object": kind, "created": 0, "model": "", **kept}
+
 
 def _tool_name(item: Json) -> str | None:
     return text_at(item, "function", "name") or text_at(item, "custom", "name")
-
-
-def _called_tools(message: Json) -> Iterable[tuple[str | None, str | None]]:
-    return [(text_at(call, "id"), _tool_name(call)) for call in objects(message.get("tool_calls"))]

@@ -5,13 +5,12 @@ from collections.abc import Hashable
 from typing import Any
 
 from handrail.steps import Steps
-from handrail.wire.bodies import MAX_BODY_BYTES, dump, load, too_large
+from handrail.wire.bodies import Pieces, dump, load
 from handrail.wire.chat_parts import claim
 from handrail.wire.codec import ReplyGuard, StreamCodec
 from handrail.wire.slots import Collector, Json, Origin, Slot, objects
 from handrail.wire.sse import Frame
 
-_ANSWER = Origin(source="assistant")
 _ENVELOPE = frozenset(
     "id object created model choices usage service_tier system_fingerprint obfuscation".split()
 )
@@ -38,7 +37,7 @@ class ChatStream(StreamCodec):
         super().__init__(guard)
         self._choices: dict[int, _Choice] = defaultdict(_Choice)
         self._last: Json = {}
-        self._held_bytes = 0
+        self._held = Pieces()
 
     def rewrite(self, frame: Frame) -> Steps[list[Frame]]:
         if not frame.data:
@@ -48,6 +47,10 @@ class ChatStream(StreamCodec):
             return [*(yield from self.end()), Frame(frame.head, b"[DONE]")]
         chunk = load(frame.data)
         frames: list[Frame] = []
+        if chunk.get("usage") or not self.summary.get("model"):
+            self.summary = chunk
+            if self.hides_usage and chunk.get("usage") and not chunk.get("choices"):
+                return []
         if not _ENVELOPE.issuperset(chunk):
             yield from self._check_whole(chunk, _ENVELOPE)
         for choice in objects(chunk.get("choices")):
@@ -79,7 +82,9 @@ class ChatStream(StreamCodec):
                 continue
             if type(value) is str:
                 held.texts[key] = None
-                delta[key] = yield from self.guard.text((index, key), value)
+                delta[key] = yield from self.guard.text(
+                    (index, key), value, "answer" if key == "content" else "aside"
+                )
             elif key == "tool_calls":
                 for call in objects(delta.pop(key)):
                     self._hold_call(held, _call_key(held, call), call)
@@ -96,7 +101,9 @@ class ChatStream(StreamCodec):
                 tags = {tag: slot.holder[tag] for tag in ("type", "index") if tag in slot.holder}
                 self._choices[index].nested[key, slot.key] = [tags] if type(value) is list else tags
                 text = slot.holder[slot.key]
-                slot.holder[slot.key] = yield from self.guard.text((index, key, slot.key), text)
+                slot.holder[slot.key] = yield from self.guard.text(
+                    (index, key, slot.key), text, "aside"
+                )
 
     def _hold_call(self, held: _Choice, which: Hashable, piece: Json) -> None:
         call = held.calls.setdefault(which, {})
@@ -107,11 +114,9 @@ class ChatStream(StreamCodec):
             for key, value in fields.items():
                 if key in ("arguments", "input", "name") and isinstance(value, str):
                     held.pieces[which, part, key].append(value)
-                    self._held_bytes += len(value)
+                    self._held.count(len(value))
                 elif value is not None and target.get(key) in (None, ""):
                     target[key] = value
-        if self._held_bytes > MAX_BODY_BYTES:
-            raise too_large()
 
     def _drain(self, index: int) -> Steps[list[Frame]]:
         held = self._choices.pop(index, None) or _Choice()
@@ -132,7 +137,7 @@ class ChatStream(StreamCodec):
         calls = {"function_call": held.calls.pop("function_call", None)}
         calls["tool_calls"] = list(held.calls.values())  # type: ignore[assignment]
         calls = {key: value for key, value in calls.items() if value}
-        yield from self.guard.check(_slots(calls))
+        yield from self.guard.check(_slots(calls, origin=Origin(source="assistant")))
         return [self._frame(index, delta) for delta in (text, calls) if delta]
 
     def _check_whole(self, node: Json, known: frozenset[str]) -> Steps[None]:
@@ -144,9 +149,11 @@ class ChatStream(StreamCodec):
         return Frame(b"", dump({**envelope, "choices": [choice]}))
 
 
-def _slots(node: Any, skip: frozenset[str] = frozenset()) -> list[Slot]:
+def _slots(
+    node: Any, skip: frozenset[str] = frozenset(), origin: Origin | None = None
+) -> list[Slot]:
     found = Collector(claim)
-    found.walk(node, _ANSWER, skip)
+    found.walk(node, origin or Origin("reasoning", "assistant"), skip)
     return found.slots
 
 

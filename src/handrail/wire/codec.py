@@ -2,11 +2,16 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Hashable, Iterable, Sequence
-from typing import NamedTuple, Protocol
+from typing import Any, ClassVar, Literal, NamedTuple, Protocol
 
+from handrail.errors import GuardError, unreadable
 from handrail.steps import Steps
+from handrail.wire.bodies import dump
 from handrail.wire.slots import Json, Origin, Slot
 from handrail.wire.sse import Frame
+
+TextKind = Literal["answer", "aside", "signed"]
+"""The answer itself; reasoning and the like; or reasoning that may not be changed."""
 
 
 class Definition(NamedTuple):
@@ -17,20 +22,29 @@ class Definition(NamedTuple):
     name: str
 
 
+class Usage(NamedTuple):
+    """Tokens. `input` includes those read from and written to a cache."""
+
+    input: int = 0
+    output: int = 0
+    cache_read: int = 0
+    cache_write: int = 0
+
+
 class ReplyGuard(Protocol):
     """What a stream codec asks of the rules. Any of these may raise a refusal."""
 
-    def text(self, channel: Hashable, delta: str) -> Steps[str]:
+    edits_answers: bool
+    has_edited: bool
+
+    def text(self, channel: Hashable, delta: str, kind: TextKind = "answer") -> Steps[str]:
         """What may be released of one text that arrives in pieces."""
 
     def flush(self, channel: Hashable) -> Steps[str]:
         """The rest of that text."""
 
     def check(self, slots: Sequence[Slot]) -> Steps[None]:
-        """Guard complete texts and tool calls in place."""
-
-    @property
-    def edits_answers(self) -> bool: ...
+        """Guard complete texts and tool calls in place. A copy of a text gets what that text got."""
 
 
 class StreamCodec(ABC):
@@ -39,6 +53,9 @@ class StreamCodec(ABC):
     def __init__(self, guard: ReplyGuard) -> None:
         self.guard = guard
         self.is_complete = False
+        self.summary: Json = {}
+        """As much of a whole reply as tells its id, model and usage."""
+        self.hides_usage = False
 
     @abstractmethod
     def rewrite(self, frame: Frame) -> Steps[list[Frame]]: ...
@@ -49,7 +66,11 @@ class StreamCodec(ABC):
 
 
 class Codec(ABC):
-    name: str
+    provider: ClassVar[str]
+    """Whose price list to look in first."""
+    generates: ClassVar[bool] = True
+    """False where the model only reads, as for embeddings."""
+    is_billed: ClassVar[bool] = True
 
     @abstractmethod
     def request_slots(self, body: Json) -> list[Slot]:
@@ -62,19 +83,90 @@ class Codec(ABC):
     def definitions(self, body: Json) -> list[Definition]: ...
 
     @abstractmethod
-    def tidy_tools(self, body: Json) -> None:
-        """After definitions were removed, drop the settings that are invalid without any."""
+    def usage(self, reply: Json) -> Usage | None: ...
 
     @abstractmethod
-    def strip_copies(self, body: Json) -> None:
-        """Remove what spells out an answer's text another way, such as log probabilities."""
+    def output_limit(self, body: Json) -> tuple[int | None, int]:
+        """The most tokens for each answer, if the request says, and the number of answers."""
 
     @abstractmethod
     def stream(self, guard: ReplyGuard) -> StreamCodec: ...
 
+    @abstractmethod
+    def refuse(self, reply: Json, message: str) -> Json:
+        """A reply with this one's envelope, which may be empty, that says only `message`."""
 
-def mark_turn(origins: Sequence[Origin]) -> None:
+    @abstractmethod
+    def refusal_frames(self, sent: list[Json], message: str) -> list[Frame]:
+        """The ending, in `message`, of a stream whose client has had the events `sent`."""
+
+    @abstractmethod
+    def error_frame(self, error: GuardError) -> Frame:
+        """An event that makes this provider's SDK raise."""
+
+    def tidy_tools(self, body: Json) -> None:
+        """After definitions were removed, drop the settings that are invalid without any."""
+        for key in (
+            ("tools", "tool_choice", "parallel_tool_calls") if body.get("tools") == [] else ()
+        ):
+            body.pop(key, None)
+
+    def strip_copies(self, reply: Json) -> None:  # noqa: B027
+        """Remove what spells out an answer's text another way, such as log probabilities."""
+
+    def after_edits(self, reply: Json) -> None:  # noqa: B027
+        """Mend what points into text that has changed."""
+
+    def drop_slots(self, body: Json, slots: list[Slot]) -> None:
+        """Take signed parts out of a request."""
+        raise unreadable(
+            "Signed text in the request holds a value to hide.", "Leave that part out."
+        )
+
+    def held_history(self, body: Json) -> str | None:
+        """The id of earlier turns that the provider keeps, if the request continues some."""
+        return None
+
+    def history_ids(self, body: Json, reply: Json) -> list[str]:
+        """The ids under which a later request could continue this one."""
+        return []
+
+    def ask_for_usage(self, body: Json) -> bool:
+        """Have a stream report its usage. True if the caller had not asked for that."""
+        return False
+
+
+def error_body(error: GuardError) -> Json:
+    """`find_block` knows it by its `handrail` key."""
+    return {
+        "type": "handrail_error",
+        "code": error.code,
+        "message": str(error),
+        "handrail": error.to_dict(),
+    }
+
+
+def event(payload: Json) -> Frame:
+    """A frame that is named after its payload's type."""
+    return Frame(b"event: %b\n" % str(payload["type"]).encode(), dump(payload))
+
+
+def count(node: Any, *path: str) -> int:
+    for key in path:
+        node = node.get(key) if isinstance(node, dict) else None
+    return max(node, 0) if type(node) is int else 0
+
+
+def unknown_delta(kind: Any) -> GuardError:
+    return unreadable(
+        f"The stream has a kind of delta that is unknown: {str(kind)[:60]!r}.",
+        "Do not stream this call.",
+    )
+
+
+def mark_turn(slots: Iterable[Slot]) -> None:
     """The turn starts at the last user message; all before it but the system prompt is history."""
+    origins: list[Origin] = list(dict.fromkeys(slot.origin for slot in slots))
     users = [index for index, origin in enumerate(origins) if origin.source == "user"]
     for origin in origins[: users[-1]] if users else ():
         origin.fresh = origin.source == "system"
@@ -82,4 +174,4 @@ def mark_turn(origins: Sequence[Origin]) -> None:
 
 def step_of(slots: Iterable[Slot]) -> int:
     """How many times the model has already spoken in this turn."""
-    return sum(s.origin.source == "assistant" and s.origin.fresh for s in slots)
+    return len({s.origin for s in slots if s.origin.source == "assistant" and s.origin.fresh})

@@ -21,6 +21,26 @@ class ToolFacts(NamedTuple):
     """Whether the call will meet Handrail's own tool gate later."""
 
 
+class SignedTexts:
+    """Signed reasoning that providers have sent lately, which may go back to them untouched."""
+
+    def __init__(self, capacity: int = 50_000) -> None:
+        self._hashes: set[int] = set()
+        self._older: set[int] = set()
+        self._capacity = capacity
+
+    def add(self, text: str) -> None:
+        if len(self._hashes) >= self._capacity:
+            self._older, self._hashes = self._hashes, set()
+        self._hashes.add(hash(text))
+
+    def __contains__(self, text: str) -> bool:
+        return hash(text) in self._hashes or hash(text) in self._older
+
+
+SIGNED_TEXTS = SignedTexts()
+
+
 class Exchange(msgspec.Struct):
     """One model call. `reports` gathers every verdict in which a rule fired."""
 
@@ -28,7 +48,10 @@ class Exchange(msgspec.Struct):
     ctx: Context
     vault: Vault
     tools: ToolFacts = msgspec.field(default_factory=ToolFacts)
+    signed: SignedTexts = msgspec.field(default_factory=SignedTexts)
     passes_media: bool = False
+    sent: set[str] = set()
+    """The request's texts, as they went out."""
     reports: list[Report] = []
 
     def at(self, stage: Stage, tool: str | None = None) -> Context:

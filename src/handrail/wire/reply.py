@@ -2,30 +2,57 @@
 
 from collections.abc import Hashable, Iterator, Sequence
 from contextlib import contextmanager
+from copy import deepcopy
 from itertools import groupby
+from time import perf_counter
 
+from handrail.content.engine import apply
+from handrail.content.judge import judge
 from handrail.content.plan import Plan
 from handrail.content.restoring import restore_answer
 from handrail.content.stream import StreamGate
 from handrail.content.types import Segment
 from handrail.content.vault import Vault
-from handrail.content.verdict import Report
-from handrail.errors import GuardError, unreadable
+from handrail.content.verdict import Report, Verdict
+from handrail.errors import GuardError, GuardrailTripwireError, unreadable
 from handrail.steps import Steps
-from handrail.wire.codec import Codec
+from handrail.wire.codec import Codec, TextKind
 from handrail.wire.exchange import Exchange
+from handrail.wire.offsets import follow_edit
 from handrail.wire.slots import Json, Slot, SlotTexts
-from handrail.wire.sse import FrameReader
+from handrail.wire.sse import Frame, FrameReader
+from handrail.wire.transcript import Transcript
+
+
+class _Channel:
+    """One text that arrives in pieces."""
+
+    def __init__(self, gate: StreamGate, kind: TextKind) -> None:
+        self.gate, self.kind = gate, kind
+        self.written: list[str] = []
+        self.shown: list[str] = []
 
 
 class Reply:
     """The rules as one reply meets them. `plan` is for the stage `llm_response`."""
 
-    def __init__(self, exchange: Exchange, codec: Codec, plan: Plan) -> None:
+    def __init__(
+        self, exchange: Exchange, codec: Codec, plan: Plan, transcript: Transcript | None = None
+    ) -> None:
         self.edits_answers = bool(plan.rules)
-        self._exchange, self._codec, self._plan = exchange, codec, plan
+        self.has_edited = False
+        self.characters = 0
+        """Streamed so far, for an estimate if usage is never reported."""
+        self._exchange, self._codec, self._plan, self._transcript = (
+            exchange,
+            codec,
+            plan,
+            transcript,
+        )
         self._ctx = exchange.at("llm_response")
-        self._gates: dict[Hashable, StreamGate] = {}
+        self._channels: dict[Hashable, _Channel] = {}
+        self._judged: dict[Hashable, list[str]] = {}
+        """What each text or call became, so that its copies become the same."""
         self._frames = FrameReader()
         self.stream = codec.stream(self)
 
@@ -34,82 +61,175 @@ class Reply:
         if self.edits_answers:
             self._codec.strip_copies(body)
         yield from self.check(self._codec.response_slots(body))
+        if self.has_edited:
+            self._codec.after_edits(body)
 
     def error_text(self, text: str) -> Steps[str]:
         """A provider's error, which may quote a key. Nothing is restored into it."""
-        result = yield from self._exchange.engine.scan(self._ctx, [Segment(text)], Vault())
+        result = yield from self._exchange.engine.scan(
+            self._ctx, [Segment(text)], Vault(), ask=False
+        )
         self._exchange.note(Report(self._ctx, result.verdict, result.redactions))
         return result.decisive.message if result.decisive else result.text
 
-    def push(self, chunk: bytes | None) -> Steps[bytes]:
-        """The bytes to forward for this part of an event stream. None marks its end."""
-        frames = []
-        with well_formed():
+    def push(self, chunk: bytes | None, into: list[Frame]) -> Steps[None]:
+        """Add the frames to forward for this part of an event stream. None marks its end."""
+        try:
             for frame in self._frames.end() if chunk is None else self._frames.push(chunk):
-                frames += yield from self.stream.rewrite(frame)
+                into += yield from self.stream.rewrite(frame)
             if chunk is None:
-                frames += yield from self.stream.end()
-        return b"".join(map(bytes, frames))
+                into += yield from self.stream.end()
+        except _SHAPE_ERRORS as error:
+            raise _misshapen(error) from None
 
-    def text(self, channel: Hashable, delta: str) -> Steps[str]:
-        if channel not in self._gates:
-            self._gates[channel] = StreamGate(
-                self._plan, self._ctx, self._exchange.vault, "assistant"
+    def text(self, channel: Hashable, delta: str, kind: TextKind = "answer") -> Steps[str]:
+        own = self._channels.get(channel)
+        if own is None:
+            vault = Vault() if kind == "signed" else self._exchange.vault
+            own = self._channels[channel] = _Channel(
+                StreamGate(self._plan, self._ctx, vault, "assistant"), kind
             )
-        return self._gates[channel].feed(delta)
+        own.written.append(delta)
+        self.characters += len(delta)
+        released = yield from own.gate.feed(delta)
+        return self._passed(channel, own, released) if released else released
 
     def flush(self, channel: Hashable) -> Steps[str]:
-        if channel not in self._gates:
+        if (own := self._channels.get(channel)) is None:
             return ""
-        rest = yield from self._gates[channel].close()
+        rest = self._passed(channel, own, (yield from own.gate.close()))
+        written, shown = "".join(own.written), "".join(own.shown)
+        self._judged[written] = [shown]
+        self.has_edited |= written != shown
+        if own.kind == "signed":
+            self._exchange.signed.add(written)
+        if self._transcript:
+            self._transcript.is_at_a_boundary = True
         self._retire(channel)
         return rest
 
     def abandon(self) -> None:
         """Report what was found in texts that will never be finished."""
-        for channel in list(self._gates):
+        for channel in list(self._channels):
             self._retire(channel)
 
     def check(self, slots: Sequence[Slot]) -> Steps[None]:
-        calls = [slot for slot in slots if slot.origin.kind == "call"]
-        for origin, own in groupby(calls, key=lambda slot: slot.origin):
-            yield from self._check_call(origin.tool or "", SlotTexts(own))
-        answer = SlotTexts(s for s in slots if s.origin.kind != "call" and s.form != "media")
-        if answer.segments:
-            exchange = self._exchange
-            result = yield from exchange.engine.scan(self._ctx, answer.segments, exchange.vault)
-            exchange.enforce(
-                Report(self._ctx, result.verdict, result.redactions, result.latency_ms)
-            )
-            answer.write(result.texts)
+        calls = [slot for slot in slots if slot.origin.kind == "call" and slot.form != "media"]
+        for _, own in groupby(calls, key=lambda slot: slot.origin):
+            yield from self._check_call(list(own))
+        texts = SlotTexts(slot for slot in slots if slot.origin.kind != "call")
+        outcomes: list[str] = []
+        new: list[int] = []
+        for index, (segment, slot) in enumerate(zip(texts.segments, texts.owners, strict=True)):
+            if slot.origin.kind == "setting" and segment.text in self._exchange.sent:
+                # The request's own words, echoed: no rule for answers is about them.
+                outcomes.append(restore_answer(segment.text, self._exchange.vault))
+            elif segment.text in self._judged and not segment.label:
+                outcomes += self._judged[segment.text]
+            else:
+                outcomes.append("")
+                new.append(index)
+        for is_signed in (False, True):
+            if chosen := [i for i in new if (texts.owners[i].form == "signed") == is_signed]:
+                yield from self._check_texts(texts, chosen, outcomes, is_signed)
+        texts.write(outcomes)
+        for segment, slot, outcome in zip(texts.segments, texts.owners, outcomes, strict=True):
+            if outcome != segment.text and slot.is_spoken:
+                self.has_edited = True
+                follow_edit(slot.holder, segment.text, outcome)
 
-    def _check_call(self, tool: str, arguments: SlotTexts) -> Steps[None]:
-        exchange, facts = self._exchange, self._exchange.tools
-        if facts.restores(tool):
-            for segment in arguments.segments:
+    def _check_texts(
+        self, texts: SlotTexts, chosen: list[int], outcomes: list[str], is_signed: bool
+    ) -> Steps[None]:
+        segments, started = [texts.segments[index] for index in chosen], perf_counter()
+        for segment in segments:
+            segment.source = "assistant"
+        verdict = yield from judge(self._plan, self._ctx, segments)
+        result = apply(
+            self._plan, verdict, segments, Vault() if is_signed else self._exchange.vault, started
+        )
+        self._exchange.enforce(Report(self._ctx, verdict, result.redactions, result.latency_ms))
+        if is_signed and result.redactions:
+            raise _cannot_redact(verdict)
+        for index, segment, text in zip(chosen, segments, result.texts, strict=True):
+            outcomes[index], slot = text, texts.owners[index]
+            if not segment.label:
+                self._judged[segment.text] = [text]
+            if is_signed:
+                self._exchange.signed.add(text)
+            if slot.origin.kind == "message" and slot.is_spoken:
+                self._transcribe(id(slot), segment.text)
+            elif slot.origin.kind != "setting":
+                self._transcribe(None, segment.text)
+
+    def _check_call(self, slots: list[Slot]) -> Steps[None]:
+        exchange, facts, arguments = self._exchange, self._exchange.tools, SlotTexts(slots)
+        tool, written = slots[0].origin.tool or "", [segment.text for segment in arguments.segments]
+        key = tool, *written
+        if key not in self._judged:
+            if self._transcript:
+                self._transcript.calls += [
+                    Slot(deepcopy([s.holder[s.key]]), 0, s.origin, s.form) for s in slots
+                ]
+                self._transcribe(None, "\n".join(written))
+                self._transcript.is_at_a_boundary = True
+            for segment in arguments.segments if facts.restores(tool) else ():
                 segment.text = restore_answer(segment.text, exchange.vault, facts.trusts_host)
-        ctx, is_gated = exchange.at("tool_args", tool), facts.is_gated(tool)
-        # Our own gate redacts for itself, and would refuse a placeholder made here.
-        vault = Vault() if is_gated else exchange.vault
-        result = yield from exchange.engine.scan(ctx, arguments.segments, vault, ask=not is_gated)
-        if not is_gated or result.action == "block":
-            exchange.enforce(Report(ctx, result.verdict, result.redactions, result.latency_ms))
-        arguments.write([s.text for s in arguments.segments] if is_gated else result.texts)
+            ctx, is_gated = exchange.at("tool_args", tool), facts.is_gated(tool)
+            # Our own gate redacts for itself, and would refuse a placeholder made here.
+            vault = Vault() if is_gated else exchange.vault
+            result = yield from exchange.engine.scan(
+                ctx, arguments.segments, vault, ask=not is_gated
+            )
+            if not is_gated or result.action == "block":
+                exchange.enforce(Report(ctx, result.verdict, result.redactions, result.latency_ms))
+            self._judged[key] = [s.text for s in arguments.segments] if is_gated else result.texts
+        arguments.write(self._judged[key])
+
+    def _passed(self, channel: Hashable, own: _Channel, released: str) -> str:
+        if own.kind == "signed" and own.gate.redactions:
+            raise _cannot_redact(own.gate.verdict)
+        own.shown.append(released)
+        if self._transcript:
+            self._transcribe(channel if own.kind == "answer" else None, own.gate.take_passed())
+        return released
+
+    def _transcribe(self, answer: Hashable | None, text: str) -> None:
+        if transcript := self._transcript:
+            (transcript.asides if answer is None else transcript.answers[answer]).append(text)
+            transcript.unchecked += len(text)
 
     def _retire(self, channel: Hashable) -> None:
-        gate = self._gates.pop(channel)
+        gate = self._channels.pop(channel).gate
         self._exchange.note(Report(self._ctx, gate.verdict, gate.redactions, gate.seconds * 1000))
+
+
+def _cannot_redact(verdict: Verdict) -> GuardrailTripwireError:
+    return GuardrailTripwireError(
+        "The model's signed reasoning holds a value to hide, and cannot be edited.",
+        "Try again, or turn the display of reasoning off.",
+        stage="llm_response",
+        guardrail_names=list({firing.rule.name: None for firing in verdict.firings}),
+        categories=verdict.categories,
+    )
+
+
+# A field of the wrong type makes a body unreadable, wherever a codec trips on it.
+_SHAPE_ERRORS = (AttributeError, LookupError, TypeError, ValueError)
+
+
+def _misshapen(error: Exception) -> GuardError:
+    if isinstance(error, GuardError):
+        return error
+    return unreadable(
+        f"The body does not have its format's shape ({type(error).__name__}).",
+        "Check it against the provider's API reference.",
+    )
 
 
 @contextmanager
 def well_formed() -> Iterator[None]:
-    """A field of the wrong type makes a body unreadable, wherever a codec trips on it."""
     try:
         yield
-    except GuardError:
-        raise
-    except (AttributeError, LookupError, TypeError, ValueError) as error:
-        raise unreadable(
-            f"The body does not have its format's shape ({type(error).__name__}).",
-            "Check it against the provider's API reference.",
-        ) from None
+    except _SHAPE_ERRORS as error:
+        raise _misshapen(error) from None

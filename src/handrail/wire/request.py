@@ -16,16 +16,18 @@ from handrail.errors import unreadable
 from handrail.steps import Steps
 from handrail.wire.codec import Codec, step_of
 from handrail.wire.exchange import Exchange
-from handrail.wire.slots import Json, Origin, SlotTexts
+from handrail.wire.slots import Json, Origin, Slot, SlotTexts
 
 
-def guard_request(exchange: Exchange, codec: Codec, body: Json) -> Steps[None]:
+def guard_request(exchange: Exchange, codec: Codec, body: Json) -> Steps[list[Slot]]:
     """Every verdict is reached before any edit, so placeholders number in order of appearance."""
     started = perf_counter()
     yield from _screen_definitions(exchange, codec, body)
     slots = codec.request_slots(body)
     exchange.ctx.step = step_of(slots)
-    texts = SlotTexts(slot for slot in slots if slot.form != "media")
+    texts = SlotTexts(
+        s for s in slots if s.form != "signed" or s.holder[s.key] not in exchange.signed
+    )
     segments = list(texts.segments)
     marked: list[list[Marked]] = [[] for _ in segments]
 
@@ -42,7 +44,7 @@ def guard_request(exchange: Exchange, codec: Codec, body: Json) -> Steps[None]:
     plan = yield from exchange.engine.plan(ctx)
     if plan.rules and not exchange.passes_media and any(slot.form == "media" for slot in slots):
         raise unreadable(
-            "The request holds an image, sound or file, which content rules cannot read.",
+            "The request holds an image, a sound, a file or tokens, which content rules cannot read.",
             "To send such parts unread, set passthrough.media to true in the policy.",
         )
     verdict = yield from judge(plan, ctx, segments, remember=True, judged=judged)
@@ -53,7 +55,14 @@ def guard_request(exchange: Exchange, codec: Codec, body: Json) -> Steps[None]:
     echoes = find_echoes(segments, marked, vault)
     edited, count = redact(segments, marked, vault, typed_placeholders(verdict), echoes)
     texts.write(edited)
+    exchange.sent = set(edited)
+    # Signed text that this process did not see arrive, and that holds a value, can only be left out.
+    if unsendable := [
+        s for s, spans in zip(texts.owners, marked, strict=True) if spans and s.form == "signed"
+    ]:
+        codec.drop_slots(body, unsendable)
     exchange.note(Report(ctx, verdict, count, (perf_counter() - started) * 1000))
+    return slots
 
 
 def _judge_result(

@@ -114,6 +114,15 @@ class Collector:
         self._claim = claim
         """Adds slots for the fields of an object that need special care, and names them."""
         self._depth = 0
+        self._tools: dict[str | None, str | None] = {}
+
+    def call(self, tool: str | None, call_id: str | None) -> Origin:
+        self._tools[call_id] = tool
+        return Origin("call", "assistant", tool, call_id)
+
+    def result(self, call_id: str | None, tool: str | None = None) -> Origin:
+        """It takes its tool's name from the call that it answers."""
+        return Origin("result", "tool", (call_id and self._tools.get(call_id)) or tool, call_id)
 
     def add(self, holder: Any, key: str | int, origin: Origin, form: Form = "text") -> None:
         value = holder.get(key) if isinstance(holder, dict) else holder[key]

@@ -41,7 +41,8 @@ class FrameReader:
         del held[: end + 2]
         if self._is_first:
             complete, self._is_first = complete.removeprefix(b"\xef\xbb\xbf"), False
-        return [_frame(block) for block in complete.split(b"\n\n") if block]
+        frames = map(_frame, complete.split(b"\n\n"))
+        return [frame for frame in frames if frame.head or frame.data is not None]
 
     def end(self) -> list[Frame]:
         """A last event that lacks its blank line."""
@@ -49,6 +50,8 @@ class FrameReader:
 
 
 def _frame(block: bytes) -> Frame:
+    if block.startswith(b"data: ") and b"\n" not in block:
+        return Frame(b"", block[6:])
     head, data = [], []
     for line in block.split(b"\n"):
         if line.startswith(b"data:"):

@@ -25,6 +25,6 @@ classify:
   read: ["*search*", "*fetch*", "*navigate*", "*snapshot*", "*screenshot*", "*scroll*"]
 
 caps:
-  per_run: {tool_calls: 300, spend_usd: 0}
+  per_run: {tool_calls: 300}
 
 on_tool_error: continue

@@ -25,6 +25,9 @@ rules:
 spend:
   tools:
     "*refund*": {amount_arg: amount}
+  # Model calls count towards the caps too. This price is for models with no published one.
+  models:
+    "*": {input_per_mtok: 5, output_per_mtok: 25}
 
 caps:
   per_run: {emails: 3, spend_usd: 500}

@@ -1,0 +1,61 @@
+"""Starts the model calls of one wrapped client, each in the session that is current at the time."""
+
+from collections.abc import Callable, Mapping
+from typing import TYPE_CHECKING, Any
+
+from pydantic import ValidationError
+
+from handrail.guard.dispatch import Dispatcher
+from handrail.guard.model_call import ModelCall, Setup
+from handrail.guard.scope import Scope
+from handrail.policy.base import NamePatterns
+from handrail.policy.bundle import CheckSettings
+from handrail.policy.problems import describe, policy_error
+from handrail.wire.exchange import SIGNED_TEXTS, ToolFacts
+from handrail.wire.routes import route_for
+
+if TYPE_CHECKING:
+    from handrail.checks.bundle import Bundle
+
+
+class ModelCalls:
+    def __init__(
+        self,
+        dispatcher: Dispatcher,
+        scope: Callable[[], Scope],
+        bundle: "Bundle | None",
+        overrides: Mapping[str, Any],
+    ) -> None:
+        runtime, registry = dispatcher.gate.runtime, dispatcher.registry
+        if bundle:
+            bundle.require_client(*bundle.stages)
+        tools = ToolFacts(
+            restores=lambda name: (
+                (registry[name].tool if name in registry else runtime.describe(name)).restores
+            ),
+            trusts_host=lambda host: runtime.assessor.rules.allows_host(host),
+            is_gated=registry.__contains__,
+        )
+        settings = _overridden(runtime.policy.checks, overrides)
+        self._setup = Setup(dispatcher.gate.texts, tools, SIGNED_TEXTS, bundle, settings)
+        self._scope = scope
+        self._passthrough = NamePatterns(runtime.policy.passthrough.routes)
+
+    def begin(self, method: str, path: str) -> ModelCall | None:
+        """None for a route that passes unread."""
+        route = route_for(method, path, self._passthrough)
+        return ModelCall(self._setup, self._scope(), route) if route else None
+
+
+def _overridden(settings: CheckSettings, overrides: Mapping[str, Any]) -> CheckSettings:
+    if not overrides:
+        return settings
+    merged = settings.model_dump() | dict(overrides)
+    if isinstance(overrides.get("stream"), Mapping):
+        merged["stream"] = settings.stream.model_dump() | dict(overrides["stream"])
+    try:
+        return CheckSettings.model_validate(merged)
+    except ValidationError as error:
+        raise policy_error(
+            "An option of wrap", describe(error, CheckSettings, lambda path: None)
+        ) from None

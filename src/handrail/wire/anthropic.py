@@ -1,0 +1,147 @@
+"""Anthropic Messages: requests and whole replies."""
+
+from handrail.errors import GuardError
+from handrail.policy.content import Source
+from handrail.wire.anthropic_parts import claim
+from handrail.wire.anthropic_stream import AnthropicStream
+from handrail.wire.codec import (
+    Codec,
+    Definition,
+    ReplyGuard,
+    Usage,
+    count,
+    error_body,
+    event,
+    mark_turn,
+)
+from handrail.wire.slots import Collector, Json, Origin, Slot, objects, text_at
+from handrail.wire.sse import Frame
+
+_SOURCES: dict[str | None, Source] = {"system": "system", "assistant": "assistant"}
+
+
+class Anthropic(Codec):
+    provider = "anthropic"
+
+    def request_slots(self, body: Json) -> list[Slot]:
+        found, settings = Collector(claim), Origin("setting", "system")
+        for definition in self.definitions(body):
+            found.add(definition.item, "input_examples", settings, "data")
+            found.walk(definition.item, settings, skip=["name", "input_examples"])
+        found.add(body, "system", Origin(source="system"))
+        for message in objects(body.get("messages")):
+            found.walk(message, Origin(source=_SOURCES.get(text_at(message, "role"), "user")))
+        mark_turn(found.slots)
+        found.walk(body, settings, skip=["tools", "system", "messages"])
+        return found.slots
+
+    def response_slots(self, body: Json) -> list[Slot]:
+        found = Collector(claim)
+        found.add(body, "content", Origin(source="assistant"))
+        found.walk(body, Origin("setting", "assistant"), skip=["content", "usage"])
+        return found.slots
+
+    def definitions(self, body: Json) -> list[Definition]:
+        tools = objects(body.get("tools"))
+        return [
+            Definition(tools, item, text_at(item, "name") or text_at(item, "type") or "")
+            for item in tools
+        ]
+
+    def drop_slots(self, body: Json, slots: list[Slot]) -> None:
+        blocks = {id(slot.holder) for slot in slots}
+        for message in body["messages"]:
+            if isinstance(message.get("content"), list):
+                message["content"] = [
+                    block for block in message["content"] if id(block) not in blocks
+                ]
+        body["messages"] = [message for message in body["messages"] if message.get("content") != []]
+        if any(
+            slot.form == "signed" and id(slot.holder) in blocks for slot in self.request_slots(body)
+        ):
+            super().drop_slots(body, slots)
+
+    def usage(self, reply: Json) -> Usage | None:
+        if not (usage := reply.get("usage")):
+            return None
+        read, written = (
+            count(usage, "cache_read_input_tokens"),
+            count(usage, "cache_creation_input_tokens"),
+        )
+        return Usage(
+            count(usage, "input_tokens") + read + written,
+            count(usage, "output_tokens"),
+            read,
+            written,
+        )
+
+    def output_limit(self, body: Json) -> tuple[int | None, int]:
+        return count(body, "max_tokens") or None, 1
+
+    def stream(self, guard: ReplyGuard) -> AnthropicStream:
+        return AnthropicStream(guard)
+
+    def refuse(self, reply: Json, message: str) -> Json:
+        blank = {"id": "msg_handrail", "type": "message", "role": "assistant", "model": ""}
+        blank |= {key: reply[key] for key in blank.keys() & reply.keys()}
+        usage = reply.get("usage") or {"input_tokens": 0, "output_tokens": 0}
+        content = [{"type": "text", "text": message}]
+        return {
+            **blank,
+            "content": content,
+            "stop_reason": "refusal",
+            "stop_sequence": None,
+            "usage": usage,
+        }
+
+    def refusal_frames(self, sent: list[Json], message: str) -> list[Frame]:
+        started = {
+            e["index"]: e["content_block"]["type"]
+            for e in sent
+            if e.get("type") == "content_block_start"
+        }
+        unfinished = started.keys() - {
+            e["index"] for e in sent if e.get("type") == "content_block_stop"
+        }
+        events: list[Json] = []
+        if not any(e.get("type") == "message_start" for e in sent):
+            events.append(
+                {
+                    "type": "message_start",
+                    "message": {**self.refuse({}, ""), "content": [], "stop_reason": None},
+                }
+            )
+        index = next((i for i in unfinished if started[i] == "text"), len(started))
+        events += [{"type": "content_block_stop", "index": i} for i in sorted(unfinished - {index})]
+        if index in unfinished:
+            message = f"\n\n{message}"
+        else:
+            events.append(
+                {
+                    "type": "content_block_start",
+                    "index": index,
+                    "content_block": {"type": "text", "text": ""},
+                }
+            )
+        events += [
+            {
+                "type": "content_block_delta",
+                "index": index,
+                "delta": {"type": "text_delta", "text": message},
+            },
+            {"type": "content_block_stop", "index": index},
+            {
+                "type": "message_delta",
+                "delta": {"stop_reason": "refusal", "stop_sequence": None},
+                "usage": {"output_tokens": 0},
+            },
+            {"type": "message_stop"},
+        ]
+        return list(map(event, events))
+
+    def error_frame(self, error: GuardError) -> Frame:
+        return event({"type": "error", "error": error_body(error)})
+
+
+class AnthropicTokenCount(Anthropic):
+    generates = is_billed = False

@@ -1,0 +1,115 @@
+"""Gemini's generateContent: streamed replies, in which every chunk is shaped like a whole one."""
+
+from handrail.steps import Steps
+from handrail.wire.bodies import Pieces, dump, load
+from handrail.wire.codec import ReplyGuard, StreamCodec
+from handrail.wire.gemini_parts import claim, drop_offsets
+from handrail.wire.slots import Collector, Json, Origin, objects
+from handrail.wire.sse import Frame
+
+_ENVELOPE = frozenset({"candidates", "usageMetadata", "modelVersion", "responseId", "createTime"})
+_CANDIDATE = frozenset({"content", "index", "finishReason", "logprobsResult"})
+_TEXT_PART = frozenset({"text", "thought", "thoughtSignature"})
+
+
+class GeminiStream(StreamCodec):
+    def __init__(self, guard: ReplyGuard) -> None:
+        super().__init__(guard)
+        self._open: dict[tuple[int, bool], None] = {}
+        """Texts under way, by candidate and whether they are thoughts."""
+        self._is_finished: dict[int, bool] = {}
+        self._arguments = Pieces()
+        self._tools: dict[int, str] = {}
+
+    def rewrite(self, frame: Frame) -> Steps[list[Frame]]:
+        if not frame.data:
+            return [frame]
+        chunk = load(frame.data)
+        self.summary |= {
+            key: chunk[key] for key in chunk.keys() & {"usageMetadata", "modelVersion"}
+        }
+        yield from self._check(chunk, _ENVELOPE, "setting")
+        for candidate in objects(chunk.get("candidates")):
+            index, parts = int(candidate.get("index") or 0), list[Json]()
+            for part in objects((candidate.get("content") or {}).get("parts")):
+                parts += yield from self._rewrite_part(index, part)
+            self._is_finished[index] = bool(candidate.get("finishReason")) or self._is_finished.get(
+                index, False
+            )
+            if candidate.get("finishReason"):
+                parts += yield from self._drain(index, (True, False))
+            if parts or candidate.get("content"):
+                candidate["content"] = {
+                    "role": "model",
+                    **(candidate.get("content") or {}),
+                    "parts": parts or [{"text": ""}],
+                }
+            if self.guard.edits_answers:
+                candidate.pop("logprobsResult", None)
+            if self.guard.has_edited:
+                drop_offsets(candidate)
+            yield from self._check(candidate, _CANDIDATE, "reasoning")
+        return [Frame(frame.head, dump(chunk))]
+
+    def end(self) -> Steps[list[Frame]]:
+        # There is no closing event.
+        self.is_complete = bool(self._is_finished) and all(self._is_finished.values())
+        frames = []
+        for index in self._is_finished:
+            if parts := (yield from self._drain(index, (True, False))):
+                candidate = {"index": index, "content": {"role": "model", "parts": parts}}
+                frames.append(Frame(b"", dump({"candidates": [candidate]})))
+        return frames
+
+    def _rewrite_part(self, index: int, part: Json) -> Steps[list[Json]]:
+        is_thought = part.get("thought") is True
+        if "text" not in part:
+            before = yield from self._drain(index, (True, False))
+            if isinstance(part.get("functionCall"), dict):
+                self._join_arguments(index, part["functionCall"])
+            yield from self._check(part, frozenset(), "message", self._tools.get(index))
+            return [*before, part]
+        before = yield from self._drain(index, () if is_thought else (True,))
+        yield from self._check(part, _TEXT_PART, "reasoning")
+        self._open[index, is_thought] = None
+        part["text"] = yield from self.guard.text(
+            (index, is_thought), part["text"], "aside" if is_thought else "answer"
+        )
+        return [*before, part] if part["text"] or part.keys() - {"text", "thought"} else before
+
+    def _join_arguments(self, index: int, call: Json) -> None:
+        """A string that arrives in pieces is sent whole, with its last piece."""
+        self._tools[index] = call.get("name") or self._tools.get(index, "")
+        complete = []
+        for piece in objects(call.get("partialArgs")):
+            where = index, piece.get("jsonPath")
+            if "stringValue" in piece or where in self._arguments:
+                self._arguments.add(where, piece.get("stringValue", ""))
+                if piece.get("willContinue"):
+                    continue
+                piece["stringValue"] = self._arguments.take(where)
+            complete.append(piece)
+        if "partialArgs" in call:
+            call["partialArgs"] = complete
+
+    def _drain(self, index: int, thoughts: tuple[bool, ...]) -> Steps[list[Json]]:
+        parts: list[Json] = []
+        for is_thought in thoughts:
+            if self._open.pop((index, is_thought), True) is None and (
+                rest := (yield from self.guard.flush((index, is_thought)))
+            ):
+                parts.append({"text": rest, "thought": True} if is_thought else {"text": rest})
+        return parts
+
+    def _check(
+        self, node: Json, known: frozenset[str], kind: str, tool: str | None = None
+    ) -> Steps[None]:
+        if not known.issuperset(node):
+            found = Collector(claim)
+            found.walk(node, Origin(kind, "assistant"), known)  # type: ignore[arg-type]
+            slots = [
+                slot for slot in found.slots if slot.holder is not node or slot.key not in known
+            ]
+            for slot in slots if "functionCall" in node else ():
+                slot.origin.tool = tool
+            yield from self.guard.check(slots)

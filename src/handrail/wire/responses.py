@@ -1,0 +1,152 @@
+"""OpenAI Responses: requests and whole replies."""
+
+from handrail.errors import GuardError
+from handrail.wire.codec import (
+    Codec,
+    Definition,
+    ReplyGuard,
+    Usage,
+    count,
+    error_body,
+    event,
+    mark_turn,
+)
+from handrail.wire.responses_parts import claim, walk_item
+from handrail.wire.responses_stream import ResponsesStream, reply_slots, strip_logprobs
+from handrail.wire.slots import Collector, Json, Origin, Slot, objects, text_at
+from handrail.wire.sse import Frame
+
+
+class Responses(Codec):
+    provider = "openai"
+
+    def request_slots(self, body: Json) -> list[Slot]:
+        found, settings = Collector(claim), Origin("setting", "system")
+        found.add(body, "tools", settings)
+        found.add(body, "instructions", Origin(source="system"))
+        if isinstance(body.get("input"), str):
+            found.add(body, "input", Origin(source="user"))
+        for item in _items(body):
+            walk_item(found, item)
+        mark_turn(found.slots)
+        found.add(body, "metadata", settings, "data")
+        if isinstance(prompt := body.get("prompt"), dict):
+            for name in prompt.get("variables") or ():
+                is_text = isinstance(prompt["variables"][name], str)
+                found.add(prompt["variables"], name, Origin(source="user") if is_text else settings)
+        found.walk(
+            body,
+            settings,
+            skip=["tools", "instructions", "input", "metadata", "prompt", "conversation"],
+        )
+        return found.slots
+
+    def response_slots(self, body: Json) -> list[Slot]:
+        return reply_slots(body)
+
+    def definitions(self, body: Json) -> list[Definition]:
+        return [
+            Definition(owner["tools"], item, text_at(item, "name") or text_at(item, "type") or "")
+            for owner in (body, *_items(body))
+            for item in objects(owner.get("tools"))
+        ]
+
+    def strip_copies(self, reply: Json) -> None:
+        strip_logprobs(reply)
+
+    def usage(self, reply: Json) -> Usage | None:
+        if not (usage := reply.get("usage")):
+            return None
+        cached = (
+            count(usage, "input_tokens_details", key)
+            for key in ("cached_tokens", "cache_write_tokens")
+        )
+        return Usage(count(usage, "input_tokens"), count(usage, "output_tokens"), *cached)
+
+    def output_limit(self, body: Json) -> tuple[int | None, int]:
+        return count(body, "max_output_tokens") or None, 1
+
+    def held_history(self, body: Json) -> str | None:
+        references = (
+            text_at(item, "id") for item in _items(body) if item.get("type") == "item_reference"
+        )
+        return (
+            text_at(body, "previous_response_id") or _conversation(body) or next(references, None)
+        )
+
+    def history_ids(self, body: Json, reply: Json) -> list[str]:
+        own = None if body.get("store") is False else text_at(reply, "id")
+        return list(filter(None, [own, _conversation(body)]))
+
+    def stream(self, guard: ReplyGuard) -> ResponsesStream:
+        return ResponsesStream(guard)
+
+    def refuse(self, reply: Json, message: str) -> Json:
+        blank = {
+            "id": "resp_handrail",
+            "object": "response",
+            "created_at": 0,
+            "model": "",
+            "usage": None,
+        }
+        part = {"type": "output_text", "text": message, "annotations": []}
+        item = {
+            "id": "msg_handrail",
+            "type": "message",
+            "role": "assistant",
+            "status": "completed",
+            "content": [part],
+        }
+        return {
+            **blank,
+            **{key: reply[key] for key in blank.keys() & reply.keys()},
+            "status": "incomplete",
+            "incomplete_details": {"reason": "content_filter"},
+            "output": [item],
+            "tools": [],
+            "tool_choice": "auto",
+            "parallel_tool_calls": False,
+        }
+
+    def refusal_frames(self, sent: list[Json], message: str) -> list[Frame]:
+        created = next((e["response"] for e in sent if e.get("type") == "response.created"), None)
+        reply = self.refuse(created or {}, message)
+        (item,) = reply["output"]
+        (part,) = item["content"]
+        index = sum(e.get("type") == "response.output_item.added" for e in sent)
+        where = {"output_index": index, "item_id": item["id"], "content_index": 0}
+        opening = {"response": {**reply, "status": "in_progress", "output": []}}
+        events: list[tuple[str, Json]] = [
+            *([] if created else [("created", opening)]),
+            ("output_item.added", {"output_index": index, "item": {**item, "content": []}}),
+            ("content_part.added", {**where, "part": {**part, "text": ""}}),
+            ("output_text.delta", {**where, "delta": message, "logprobs": []}),
+            ("output_text.done", {**where, "text": message, "logprobs": []}),
+            ("content_part.done", {**where, "part": part}),
+            ("output_item.done", {"output_index": index, "item": item}),
+            ("incomplete", {"response": reply}),
+        ]
+        numbered = enumerate(events, len(sent))
+        return [
+            event({"type": f"response.{kind}", "sequence_number": n, **rest})
+            for n, (kind, rest) in numbered
+        ]
+
+    def error_frame(self, error: GuardError) -> Frame:
+        # The SDK raises only if the error is also nested.
+        body = error_body(error)
+        return event(
+            {"type": "error", "code": body["code"], "message": body["message"], "error": body}
+        )
+
+
+class ResponsesTokenCount(Responses):
+    generates = is_billed = False
+
+
+def _items(body: Json) -> list[Json]:
+    return [] if isinstance(body.get("input"), str) else objects(body.get("input"))
+
+
+def _conversation(body: Json) -> str | None:
+    return text_at(body, "conversation") or text_at(body, "conversation", "id")
