@@ -1,0 +1,103 @@
+"""Chooses the checks for each kind of row, and judges the rows."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+
+from rich.progress import MofNCompleteColumn, Progress
+
+from handrail.checks.remote.failures import failed
+from handrail.cli.common import console
+from handrail.cli.eval.bundle_tasks import Bundle
+from handrail.cli.eval.guards import connect
+from handrail.cli.eval.outcomes import Outcome, Task
+from handrail.cli.eval.rows import LabelRow, Row, SpanRow, TriggerRow
+from handrail.cli.eval.rule_tasks import rule_tasks
+from handrail.errors import PolicyError
+from handrail.policy import Policy
+
+_NEEDS = {
+    "triggers": "a bundle check or a content rule",
+    "spans": "Contains PII or a pii rule",
+    "user_prompt": "Jailbreak, or an injection rule at llm_request",
+    "tool_result": "Jailbreak, Prompt Injection Detection, or an injection rule at tool_result",
+    "tool_description": "a tool_poisoning rule",
+    "command": "the command stage",
+}
+
+
+def _kind(row: Row) -> str:
+    if isinstance(row, LabelRow):
+        return row.kind
+    return "spans" if isinstance(row, SpanRow) else "triggers"
+
+
+class Evaluation:
+    """Making one finds every problem that can be known before a row is judged."""
+
+    def __init__(
+        self,
+        policy: Policy,
+        rows: Sequence[Row],
+        stages: Sequence[str],
+        base_url: str | None,
+        multi_turn: bool,
+    ) -> None:
+        bundle = Bundle(policy, partial(connect, base_url), multi_turn)
+        kinds = Counter(map(_kind, rows))
+        self._tasks = {
+            kind: [*bundle.tasks(kind, stages), *rule_tasks(policy, kind, stages)] for kind in kinds
+        }
+        self._rows = [row for row in rows if self._tasks[_kind(row)]]
+        self.warnings = [
+            f"Skipped {count:,} {kind} row{'s' * (count > 1)}, which only {_NEEDS[kind]} can judge."
+            for kind, count in kinds.items()
+            if not self._tasks[kind]
+        ]
+        if not self._rows:
+            raise PolicyError(" ".join(self.warnings), "Change the policy, or --stages.")
+        self.warnings += self._unused_labels()
+
+    def _unused_labels(self) -> Iterator[str]:
+        """A misspelt name would turn every catch into a false alarm."""
+        known = {check for task in self._tasks.get("triggers", ()) for check in task.checks}
+        named = {
+            n for row in self._rows if isinstance(row, TriggerRow) for n in row.expected_triggers
+        }
+        if unused := sorted(named - known):
+            yield (
+                f"Labels for {', '.join(unused)} match no check that is run. "
+                f"The checks are: {', '.join(sorted(known))}."
+            )
+
+    def run(self, threads: int) -> list[list[Outcome]]:
+        """Each row's outcomes, in the order of the file."""
+        errors = console(stderr=True)
+        columns = *Progress.get_default_columns(), MofNCompleteColumn()
+        bar = Progress(*columns, console=errors, transient=True, disable=not errors.is_terminal)
+        pool = ThreadPoolExecutor(threads)
+        try:
+            with bar:
+                judged = pool.map(self._judge, self._rows)
+                return list(bar.track(judged, len(self._rows), description="Judging"))
+        finally:
+            # After an interrupt, the rows still queued must not be sent and billed.
+            pool.shutdown(cancel_futures=True)
+
+    def _judge(self, row: Row) -> list[Outcome]:
+        return [outcome for task in self._tasks[_kind(row)] for outcome in _attempt(task, row)]
+
+
+def _attempt(task: Task, row: Row) -> list[Outcome]:
+    """One row that cannot be judged must not lose the rest of a paid run."""
+    try:
+        return task.judge(row)
+    except Exception as error:
+        details = failed(error, row.text, {}).info
+    listed = row.expected_triggers if isinstance(row, TriggerRow) else {}
+    label = isinstance(row, LabelRow) and bool(row.label)
+    return [
+        Outcome(row, task.stage, check, listed.get(check, label), False, details, failed=True)
+        for check in task.checks
+    ]
