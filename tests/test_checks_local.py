@@ -115,6 +115,8 @@ DETECTED = [
     ("Done.https://a.com", ["https://a.com"]),
     ("见https://a.com/文，和b.cn。", ["https://a.com/文", "b.cn"]),
     ("at 10.1.2.3:80/x or 999.1.2.3 or 1.2.3.4.5", ["10.1.2.3:80/x"]),
+    ("try a.io or b.museum or c.lan now", ["a.io", "b.museum", "c.lan"]),
+    ("www.a.newtld and b.newtld/x", ["www.a.newtld", "b.newtld/x"]),
     ("ann.name@example.com", []),
     ("report.txt, os.path, e.g. 3.14, metadata:x, JavaScript: a primer, https://", []),
     ('<a href="javascript: go()">', ["javascript:"]),

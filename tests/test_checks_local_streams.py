@@ -4,7 +4,7 @@ import time
 from itertools import pairwise
 
 import pytest
-from hypothesis import given, seed, settings
+from hypothesis import example, given, seed, settings
 from hypothesis import strategies as st
 from test_checks_local import ALLOW_LIST, DETECTED, KEYWORDS, SECRETS, VERDICTS, WORDS, build
 from test_checks_local_pii import ENCODED, HARMLESS, VALUES
@@ -24,7 +24,8 @@ def checks():
 
 
 FLOODS = ["a.", "a-", "a@", "1 ", "(https://a)", "https://(", "](http://a\n", "data:", "h\n", "%41",
-          "cvv ", "A Street ", "\ud800\0", "a.com/", "a.b,", "x:", "ß.", "data:.", "http://."]  # fmt: skip
+          "cvv ", "A Street ",
+          "\ud800\0", "a.com/", "1.1.1.1-", "x:", "ß.", "data:.", "http://."]  # fmt: skip
 
 
 @pytest.mark.parametrize("unit", FLOODS, ids=ascii)
@@ -65,6 +66,7 @@ def streamed(check, text, step):
 
 @seed(7)
 @settings(max_examples=300, deadline=None, database=None)
+@example(text="8 rue des Lilas文文文文文文 x", step=1)
 @given(text=TEXTS, step=st.integers(1, 9))
 def test_a_stream_finds_what_the_whole_text_gives(checks, text, step):
     for check in checks:

@@ -15,7 +15,8 @@ _REACH = 40
 """Bytes from a label to its value. With the label, this has to fit a stream's left context."""
 
 _OPENS = r"(?:(?<![0-9A-Za-z])(?<!\d[.,-])|(?<=\\[nrt]))"
-_CLOSES = r"(?![0-9A-Za-z]|[.-]\d|,\d{3}(?!\d))"
+# Shapes count bytes, so they must also be kept from ending inside a character.
+_CLOSES = r"(?![0-9A-Za-z\x80-\xbf]|[.-]\d|,\d{3}(?!\d))"
 _ANOTHER_SUBJECT = re.compile(rb"[;!?$]|[a-z]{4}\.\s|\n\s*\n|,\s*\\?[\"']")
 _FILLER = re.compile(
     rb"(?:[\s\"'\\:=#*_/()>.-]|is|was|code|number|no|value|address|bic|swift)*+", re.I

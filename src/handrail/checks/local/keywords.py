@@ -19,7 +19,7 @@ _TRAILING = ".,!?;:"
 _LONGEST = 500
 _WORD_CHARACTER = re.compile(r"\w")
 _WORD_BEFORE = re.compile(r"(?<=\w)(?<!\\[nrt])")
-_UP_TO_A_BREAK = re.compile(r"[!-~]*+[^!-~]")
+_BREAK = re.compile(r"[^!-~]")
 # Changing the case of the key does not lead to these.
 _OTHER_CASES = {"σ": "ς", "ß": "ẞ"}
 
@@ -62,11 +62,11 @@ def _scanner(words: tuple[str, ...]) -> Scanner:
 
 
 def _unfinished(words: tuple[str, ...]) -> str:
-    """Each stretch of a keyword that ends where a stream might otherwise cut."""
-    stretches = {stretch for word in words for stretch in _UP_TO_A_BREAK.findall(word + " ")[:-1]}
+    """Each beginning of a keyword that ends where a stream might otherwise cut."""
+    beginnings = {word[: found.end()] for word in words for found in _BREAK.finditer(word)}
     return "|".join(
-        "".join("[" + "".join(rf"\x{{{ord(c):x}}}" for c in _cases(char)) + "]" for char in stretch)
-        for stretch in sorted(stretches)
+        "".join("[" + "".join(rf"\x{{{ord(c):x}}}" for c in _cases(char)) + "]" for char in start)
+        for start in sorted(beginnings)
     )
 
 

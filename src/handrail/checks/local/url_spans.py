@@ -17,7 +17,7 @@ _KNOWN = "|".join(f"{_BREAK}*".join(opening) for opening in _OPENINGS)
 
 _LETTER = r"a-z0-9\xc0-\xd6\xd8-\xf6\xf8-\u053f\u1e00-\u1eff"
 _LABEL = rf"[{_LETTER}][{_LETTER}_-]{{0,62}}+"
-_NAME = rf"{_LABEL}(?:\.{_LABEL})++"
+_NAME = rf"{_LABEL}(?:\.{_LABEL}){{1,126}}+"
 _LOCAL = rf"[{_LETTER}_.%+-]"
 _START = re.compile(
     rf"\\[nrt](?=https?:)|(?P<known>(?=http|(?<![a-z0-9]).)(?:{_KNOWN}))"
@@ -63,9 +63,12 @@ UNFINISHED = "|".join(
 def _scanner() -> Scanner:
     patterns = (
         rb":[\t\r\n\\]*/",
-        rb"[ato][\t\r\n]*:\S",
-        rb"script:",
-        rb"[\w\x80-\xbf-]\.(?:[a-z]{2}|[\xc3-\xd4\xe1])",
+        rb"(?:t[\t\r\n]*[ao]|p[\t\r\n]*t)[\t\r\n]*:",
+        # Dotted names fill technical text, so only those with a chance of being a domain fire.
+        rb"[\w\x80-\xbf-]\.(?:[a-z]{2,3}(?:[^a-z]|\z)|xn--|[a-z]*[\xc3-\xd4\xe1])",
+        rb"www\.",
+        rb"\.[\w-]+/",
+        *(rb"\.%b" % top.encode() for top in sorted(TOP_LEVEL_DOMAINS) if len(top) > 3),
         rb"\d\.\d{1,3}\.\d{1,3}\.\d",
     )
     return Scanner(Trigger(0, pattern, caseless=True) for pattern in patterns)
@@ -77,8 +80,9 @@ def url_spans(data: bytes) -> Iterator[tuple[int, int]]:
     for _, after in _scanner().scan(data).get(0, ()):
         if after <= done:
             continue
-        offset = data.rfind(b" ", 0, after) + 1
-        done = data.find(b" ", after) + 1 or len(data)
+        # The trigger's last byte may be the space after the word.
+        offset = data.rfind(b" ", 0, after - 1) + 1
+        done = data.find(b" ", after - 1) + 1 or len(data)
         word, read = decode(data[offset:done]), 0
         for start, end in _in_word(word):
             first = offset + len(encode(word[read:start]))
