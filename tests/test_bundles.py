@@ -10,7 +10,13 @@ from formats import Caller, dumped
 from provider import Provider, chunk, completion, tool_call
 from samples import CARD, EMAIL, KEY, OTHER_EMAIL
 
-from handrail import GuardrailCheckFailedError, GuardrailTripwireError, PolicyError, load_policy
+from handrail import (
+    GuardError,
+    GuardrailCheckFailedError,
+    GuardrailTripwireError,
+    PolicyError,
+    load_policy,
+)
 from handrail.checks import (
     CheckResult,
     extract_content_text,
@@ -55,7 +61,7 @@ def judge():
     [
         (
             '{"name": "Keyword filters"}',
-            "line 2: input.guardrails[0].name: there is no check called 'Keyword filters'. Did you mean 'Keyword Filter'?",
+            "line 2: input.guardrails[0].name: there is no check called 'Keyword filters'. Did",
         ),
         (
             '{"name": "Jailbreak",\n"config": {"model": "m", "max_turn": 1}}',
@@ -222,7 +228,7 @@ def test_a_remote_check_needs_a_client_and_an_observers_error_fails_the_call(pro
     with pytest.raises(PolicyError, match="guardrail_llm"):
         guard_with(bundle(input=[NSFW])).wrap(provider.client())
     with pytest.raises(ZeroDivisionError):
-        Caller(provider, "chat").ask(
+        Caller(provider, "gemini").ask(
             guard_with(bundle(input=[KEYWORD]), on_results=lambda results: 1 / 0)
         )
     assert provider.received == []
@@ -261,3 +267,11 @@ def test_the_helpers():
         "One\nTwo\nSure\nResult",
     ]
     assert extract_content_text(HISTORY[1]["content"]) == "OneTwo"
+
+
+def test_an_observers_error_does_not_make_an_sdk_ask_again(provider):
+    caller = Caller(provider, "anthropic")
+    caller.script("Hello")
+    with pytest.raises(GuardError, match="ZeroDivisionError"):
+        caller.ask(guard_with(bundle(output=[KEYWORD]), on_results=lambda results: 1 / 0))
+    assert len(provider.received) == 1

@@ -370,3 +370,9 @@ def test_rule_matching_agrees_with_a_reference(rules, default, paths):
         assert guard.explain("filesystem.read", {"path": path}).policy_result == reference(
             rules, default, path
         )
+
+
+def test_a_filtered_delete_of_the_working_directory_asks_whatever_risk_is_accepted():
+    rules = [rule("shell.execute", "allow", max_risk=100)]
+    lines = "find . -name '*.pyc' -delete", "find . -delete", "find src -name '*.pyc' -delete"
+    assert [effect(rules, "shell.execute", cmd=line) for line in lines] == ["ask", "deny", "allow"]

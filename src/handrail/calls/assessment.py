@@ -91,16 +91,28 @@ class Assessor:
         return rule
 
     def _weigh_path(
-        self, found: Assessment, subject: Subject, use: str, what: str, rule: CompiledRule | None
+        self,
+        found: Assessment,
+        subject: Subject,
+        use: str,
+        what: str,
+        rule: CompiledRule | None,
+        may_filter: bool = False,
     ) -> None:
         real, written = subject.value, subject.written
         changes = use not in ("read", "unknown")
+        inside = f"{real.rstrip('/')}/"
         holds_own = (
             subject.is_recursive
             and use == "delete"
-            and any(path.startswith(f"{real.rstrip('/')}/") for path in self._own_paths)
+            and any(p.startswith(inside) for p in self._own_paths)
         )
-        if real in self._own_paths or real.startswith(self._own_folders) or holds_own:
+        if holds_own and may_filter and f"{self._context.working_directory}/".startswith(inside):
+            # Deleting all of the working directory is denied outright, so this is `find` with a test.
+            found.doubts.append(
+                f"Deleting under {what} could reach Handrail's own policy or state."
+            )
+        elif holds_own or real in self._own_paths or real.startswith(self._own_folders):
             found.hard_denials.append(f"Handrail's own policy or state is at {what}.")
         if is_credential_path(real) or (written != real and is_credential_path(written)):
             names_it = rule and any(not p.rest and p.matches(real) for p in rule.paths)
@@ -165,7 +177,7 @@ class Assessor:
                 is_listing = file.use == "read" and not file.recursive and os.path.isdir(real)
                 by_default = is_known and rules.is_allow_list and not is_listing
                 rule = self._apply(found, rules, subject, what, by_default)
-                self._weigh_path(found, subject, file.use, what, rule)
+                self._weigh_path(found, subject, file.use, what, rule, may_filter=True)
 
     def _guards_files(self) -> bool:
         sets = (

@@ -112,7 +112,11 @@ def resolve(path: str, directory: str) -> tuple[str, str]:
             step = step.rpartition("/")[0]
         if step == directory:
             return written, written
-    return written, os.path.realpath(joined)
+    try:
+        return written, os.path.realpath(joined)
+    except PermissionError:
+        # A link that this user may not read, as under /proc, is one that the tool cannot follow either.
+        return written, written
 
 
 def _could_be_path(text: str) -> bool:

@@ -27,7 +27,7 @@ _COLOURS = {
 _STYLES = {word: colour for colour, words in _COLOURS.items() for word in words}
 
 
-def _load(_ctx: click.Context, _option: click.Parameter, path: str | None) -> Policy:
+def policy_from_option(_ctx: click.Context, _option: click.Parameter, path: str | None) -> Policy:
     if path is None and not _LOCAL_POLICY.exists():
         return recommended_policy()
     return load_policy(Path(path or _LOCAL_POLICY))
@@ -36,7 +36,7 @@ def _load(_ctx: click.Context, _option: click.Parameter, path: str | None) -> Po
 policy_option = click.option(
     "--policy",
     metavar="FILE",
-    callback=_load,
+    callback=policy_from_option,
     help="Default: handrail.yaml here, else the recommended policy.",
 )
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")

@@ -8,6 +8,8 @@ from handrail.detect.regex import compile_linear
 from handrail.detect.view import View, decode
 from handrail.errors import PolicyError
 
+_SHORT = 24
+
 
 class Cutter:
     def __init__(self, endings: frozenset[str]) -> None:
@@ -15,8 +17,16 @@ class Cutter:
         # at the end backwards, so the cost is that of the tail, however long the text.
         chain = "|".join([WORD, *(f"(?:{ending})" for ending in sorted(endings) if ending)])
         self._tail = compile_linear(rf"(?:{chain})+\z").search
+        self._cut_words = lru_cache(maxsize=4096)(self._cut)
 
     def cut(self, text: str) -> int:
+        # Streams mostly hold one common word, a space and the start of the next word.
+        words, space, rest = text.rpartition(" ")
+        if space and len(words) < _SHORT and (not rest or (rest.isalpha() and rest.isascii())):
+            return self._cut_words(words + space)
+        return self._cut(text)
+
+    def _cut(self, text: str) -> int:
         view = View(text)
         tail = self._tail(view.data)
         start: int = tail.start() if tail else len(view.data)

@@ -35,6 +35,9 @@ class Restorer:
 
     def restore(self, piece: str) -> str:
         text, done = self._before + piece, len(self._before)
+        if not _may_hold_url(text):
+            self._before = text[-_LONGEST_OPENER:]
+            return self._values(piece)
         pieces, url = list[str](), None
         for url in _URL.finditer(text):
             start = max(url.start(), done)
@@ -61,6 +64,11 @@ class Restorer:
         url = re.sub(r"(?<=//)\[IP_ADDRESS_\d+\](?![\w.@-])", lambda m: self._values(m[0]), url)
         hosts = [_host(match[0]) for match in _HOST.finditer(url)]
         return self._values(url) if hosts and all(map(self._trusts_host, hosts)) else url
+
+
+def _may_hold_url(text: str) -> bool:
+    """Far quicker than the pattern, and true of everything that it matches."""
+    return "//" in text or "\\" in text or "](" in text or "w." in text or "W." in text
 
 
 def _host(url: str) -> str:

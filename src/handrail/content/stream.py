@@ -83,6 +83,9 @@ class StreamGate:
             )
         if self._cutter is None or self._held_size <= self._look_again_at + self._lookback:
             return ""
+        if chunk.isalnum() and chunk.isascii() and not (self._lookback or self._look_again_at):
+            # The word goes on, and so does whatever was unfinished before it.
+            return ""
         text = "".join(self._held)
         cut = self._cutter.cut(text[: -self._lookback] if self._lookback else text)
         released = (yield from self._release(text, cut)) if cut else None
@@ -118,6 +121,11 @@ class StreamGate:
         started = perf_counter()
         piece, offset = text[:cut], len(self._context)
         seen = Segment(self._context + (text if self._lookback else piece), self._source)
+        if self._plan.needs_findings and not (
+            self._echoes or self._late_plan or self._plan.reader.read(seen)
+        ):
+            self._context, self._passed = context_of(seen.text), piece
+            return self._restorer.restore(piece) if self._restorer else piece
         window = range(offset, offset + cut)
         verdict = yield from judge(self._plan, self._ctx, [seen], window=window)
         found = (f for firing in verdict.firings for f in firing.findings if f.spanned)

@@ -1,7 +1,7 @@
 """`guard.wrap`: a client of the same type, with its HTTP traffic guarded."""
 
 from copy import copy
-from functools import cache
+from functools import cache, partial
 from typing import Any, NoReturn, TypeVar
 
 from handrail.errors import GuardError
@@ -26,36 +26,46 @@ def wrap_client(client: Client, begin: BeginCall) -> Client:
 
 
 def _wrap_openai(client: Any, begin: BeginCall) -> Any:
-    http = guarded_http_client(client._client, begin)
+    import openai
+
+    retries_on_anything = openai.__version__.startswith("2.")
+    http = guarded_http_client(
+        client._client,
+        begin,
+        partial(_as_sdk_error, openai.OpenAIError) if retries_on_anything else None,
+    )
     return client.with_options(http_client=http, websocket_base_url=_NoWebSockets())
 
 
 def _wrap_anthropic(client: Any, begin: BeginCall) -> Any:
-    return client.with_options(
-        http_client=guarded_http_client(client._client, begin, _as_anthropic_error)
-    )
+    from anthropic import AnthropicError
+
+    http = guarded_http_client(client._client, begin, partial(_as_sdk_error, AnthropicError))
+    return client.with_options(http_client=http)
 
 
-def _as_anthropic_error(error: GuardError) -> GuardError:
-    """That SDK takes any other exception for a lost connection, and would ask the model again."""
-    kind: Any = type(error)
-    twin: GuardError = Exception.__new__(_with_anthropic_base(kind), *error.args)
-    vars(twin).update(vars(error))
-    twin.__cause__ = error.__cause__
+def _as_sdk_error(base: type[Exception], error: Exception) -> Exception:
+    """Some SDKs take any exception but their own for a lost connection, and ask the model again."""
+    own: Any = error
+    if not isinstance(error, GuardError):
+        own = GuardError(
+            "INTERNAL", f"A hook raised {type(error).__name__}.", "See this error's cause."
+        )
+        own.__cause__ = error
+    kind: Any = type(own)
+    twin: Exception = Exception.__new__(_with_base(kind, base), *own.args)
+    vars(twin).update(vars(own))
+    twin.__cause__ = own.__cause__
     return twin
 
 
 @cache
-def _with_anthropic_base(kind: type[GuardError]) -> type[GuardError]:
-    from anthropic import AnthropicError
-
+def _with_base(kind: type[GuardError], base: Any) -> Any:
     def as_the_original(error: GuardError) -> tuple[Any, ...]:
         return Exception.__new__, (kind, *error.args), vars(error)
 
     return type(
-        kind.__name__,
-        (kind, AnthropicError),
-        {"__module__": kind.__module__, "__reduce__": as_the_original},
+        kind.__name__, (kind, base), {"__module__": kind.__module__, "__reduce__": as_the_original}
     )
 
 

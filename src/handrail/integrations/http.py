@@ -16,7 +16,7 @@ from handrail.steps import Blocking, Steps, arun, run
 
 BeginCall = Callable[[str, str], ModelCall | None]
 """Takes a method and a path. None means that the route passes unread."""
-Translate = Callable[[GuardError], GuardError]
+Translate = Callable[[Exception], Exception]
 
 _STALE_HEADERS = (b"content-length", b"content-encoding", b"transfer-encoding")
 
@@ -69,6 +69,7 @@ class _Relay:
         await self._inner.aclose()
 
     def _send(self, request: Any, stream: bool, options: dict[str, Any]) -> Steps[Any]:
+        call = None
         try:
             call = self._begin(request.method, request.url.path)
             if call is None:
@@ -76,9 +77,11 @@ class _Relay:
             response = yield from self._exchange(call, request, options)
             if not (stream or response.is_closed):
                 yield Blocking(response.read, twin=response.aread)
-        except GuardError as error:
-            if self._translate:
-                raise self._translate(error) from error.__cause__
+        except Exception as error:
+            # A failure of the connection itself is the SDK's to handle.
+            if self._translate and (isinstance(error, GuardError) or (call and call.is_over)):
+                twin = self._translate(error)
+                raise twin from twin.__cause__
             raise
         return response
 
@@ -152,10 +155,12 @@ async def _acollect(call: ModelCall, upstream: Any) -> None:
 class _Stream:
     def __init__(self, call: ModelCall, upstream: Any) -> None:
         self._call, self._upstream = call, upstream
+        # Unless there is something to decode, the raw stream saves a layer of work on every chunk.
+        self._is_encoded = "content-encoding" in upstream.headers
 
     def __iter__(self) -> Iterator[bytes]:
         try:
-            for chunk in self._upstream.iter_bytes():
+            for chunk in self._upstream.iter_bytes() if self._is_encoded else self._upstream.stream:
                 if released := run(self._call.push(chunk)):
                     yield released
                 if self._call.is_over:
@@ -166,7 +171,9 @@ class _Stream:
 
     async def __aiter__(self) -> AsyncIterator[bytes]:
         try:
-            async for chunk in self._upstream.aiter_bytes():
+            async for chunk in (
+                self._upstream.aiter_bytes() if self._is_encoded else self._upstream.stream
+            ):
                 if released := await arun(self._call.push(chunk)):
                     yield released
                 if self._call.is_over:

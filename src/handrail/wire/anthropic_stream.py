@@ -35,6 +35,8 @@ class AnthropicStream(StreamCodec):
             index, delta = int(payload["index"]), payload["delta"]
             if delta["type"] in _DELTAS:
                 yield from self._feed(index, delta["type"], delta)
+                if delta["type"] == "text_delta" and not delta["text"]:
+                    return []
             elif delta["type"] == "input_json_delta":
                 self._inputs.add(index, delta["partial_json"])
                 return []

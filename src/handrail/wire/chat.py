@@ -27,6 +27,7 @@ class Chat(Codec):
         for definition in self.definitions(body):
             found.walk(definition.item, settings)
         for message in objects(body.get("messages")):
+            objects(message.get("tool_calls"))
             source = _SOURCES.get(text_at(message, "role"), "user")
             if source == "tool":
                 result = found.result(text_at(message, "tool_call_id"), text_at(message, "name"))

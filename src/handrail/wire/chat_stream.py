@@ -60,8 +60,20 @@ class ChatStream(StreamCodec):
                 choice["logprobs"] = None
             if not _CHOICE.issuperset(choice):
                 yield from self._check_whole(choice, _CHOICE)
-            if delta:
+            was_text = delta and delta.get("content") and not chunk.get("usage")
+            if was_text and len(delta) == 1:
+                self._choices[index].texts["content"] = None
+                delta["content"] = yield from self.guard.text((index, "content"), delta["content"])
+            elif delta:
                 yield from self._rewrite_delta(index, delta)
+            if (
+                delta == {"content": ""}
+                and len(chunk["choices"]) == 1
+                and was_text
+                and not choice.get("finish_reason")
+            ):
+                # Its text is being held, and an empty chunk would only cost the client time.
+                return []
             if choice.get("finish_reason"):
                 if delta:
                     frames.append(self._frame(index, delta))

@@ -25,10 +25,9 @@ class GeminiStream(StreamCodec):
         if not frame.data:
             return [frame]
         chunk = load(frame.data)
-        self.summary |= {
-            key: chunk[key] for key in chunk.keys() & {"usageMetadata", "modelVersion"}
-        }
-        yield from self._check(chunk, _ENVELOPE, "setting")
+        self.summary = chunk if "usageMetadata" in chunk else self.summary
+        if not _ENVELOPE.issuperset(chunk):
+            yield from self._check(chunk, _ENVELOPE, "setting")
         for candidate in objects(chunk.get("candidates")):
             index, parts = int(candidate.get("index") or 0), list[Json]()
             for part in objects((candidate.get("content") or {}).get("parts")):
@@ -38,6 +37,14 @@ class GeminiStream(StreamCodec):
             )
             if candidate.get("finishReason"):
                 parts += yield from self._drain(index, (True, False))
+            if (
+                not parts
+                and candidate.keys() <= {"content", "index"}
+                and len(chunk["candidates"]) == 1
+                and _ENVELOPE.issuperset(chunk)
+            ):
+                # Its text is being held, and the last chunk has the usage too.
+                return []
             if parts or candidate.get("content"):
                 candidate["content"] = {
                     "role": "model",

@@ -66,7 +66,7 @@ class ResponsesStream(StreamCodec):
         payload = load(frame.data)
         family, _, phase = str(payload.get("type")).rpartition(".")
         channel = family, *map(payload.get, _PLACE[1:])
-        if self.guard.edits_answers:
+        if self.guard.edits_answers and (phase != "delta" or payload.get("logprobs")):
             strip_logprobs(payload)
         if phase == "delta":
             events = yield from self._delta(family, channel, payload)
@@ -90,9 +90,10 @@ class ResponsesStream(StreamCodec):
         if family in _TEXTS:
             self._open[channel] = payload
             payload["delta"] = yield from self.guard.text(channel, payload["delta"], _TEXTS[family])
-        elif family in _CALLS:
+            return [payload] if payload["delta"] else []
+        if family in _CALLS:
             return []
-        elif family != "response.audio":
+        if family != "response.audio":
             raise unknown_delta(payload["type"])
         return [payload]
 
