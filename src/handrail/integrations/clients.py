@@ -44,7 +44,7 @@ def _wrap_anthropic(client: Any, begin: BeginCall) -> Any:
     return client.with_options(http_client=http)
 
 
-def _as_sdk_error(base: type[Exception], error: Exception) -> Exception:
+def _as_sdk_error(base: Any, error: Exception) -> Exception:
     """Some SDKs take any exception but their own for a lost connection, and ask the model again."""
     own: Any = error
     if not isinstance(error, GuardError):

@@ -55,7 +55,8 @@ class ChatStream(StreamCodec):
             yield from self._check_whole(chunk, _ENVELOPE)
         for choice in objects(chunk.get("choices")):
             self._last = chunk
-            index, delta = int(choice.get("index") or 0), choice.get("delta")
+            index = int(choice.get("index") or 0)
+            delta: Any = choice.get("delta")
             if choice.get("logprobs") and self.guard.edits_answers:
                 choice["logprobs"] = None
             if not _CHOICE.issuperset(choice):

@@ -44,7 +44,8 @@ def guard_request(exchange: Exchange, codec: Codec, body: Json) -> Steps[list[Sl
     plan = yield from exchange.engine.plan(ctx)
     if plan.rules and not exchange.passes_media and any(slot.form == "media" for slot in slots):
         raise unreadable(
-            "The request holds an image, a sound, a file or tokens, which content rules cannot read.",
+            "The request holds an image, a sound, a file or tokens, "
+            "which content rules cannot read.",
             "To send such parts unread, set passthrough.media to true in the policy.",
         )
     verdict = yield from judge(plan, ctx, segments, remember=True, judged=judged)

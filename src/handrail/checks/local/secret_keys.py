@@ -32,7 +32,8 @@ _THRESHOLDS = {
 _PROVIDER_PREFIXES = ("sk-", "sk_", "ghp_", "AKIA", "xox", "SG.", "hf_")
 _PREFIXES = (*_PROVIDER_PREFIXES, *"key- pk_ pk- api- apikey- token- secret- SHA:".split())
 _EXTENSIONS = frozenset(
-    "bat c conf config cpp cs css csv dll doc docx dylib fs gif go h hpp html ini jar java jpeg jpg "
+    "bat c conf config cpp cs css csv dll doc docx dylib fs gif "
+    "go h hpp html ini jar java jpeg jpg "
     "js json jsx kt log md pdf php png ppt pptx py rb rs rst sh so sql svg toml ts tsv tsx txt vb "
     "vue war webp xls xlsx xml yaml yml".split()
 )

@@ -9,7 +9,7 @@ import click
 from rich.table import Table
 
 from handrail.audit.rendering import printable
-from handrail.cli.common import policy_from_option, console, json_option, print_json, table
+from handrail.cli.common import console, json_option, policy_from_option, print_json, table
 from handrail.cli.eval.bundle_tasks import BUNDLE_STAGES
 from handrail.cli.eval.folder import new_folder, write_results
 from handrail.cli.eval.metrics import COLUMNS, Metrics, figures, grouped, summarise
