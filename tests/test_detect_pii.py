@@ -22,6 +22,7 @@ def found(text, **options):
 FOUND = [
     ("email", "Write to «ana.souza+x@mail.example.co.uk»."),
     ("email", "<«o'brien@example.ie»>, thanks"),
+    ("email", "https://crm.example/u?e=«ana%40example.com»&x=1"),
     ("email", "b'«ana@example.com»'"),
     ("email", "«josé@münchen.example» or nobody"),
     ("email", "пишите «иван@почта.рф» сюда"),

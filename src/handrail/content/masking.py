@@ -13,7 +13,7 @@ from handrail.detect.view import splice
 
 _SECRET_FIELD = re.compile(
     r"(?:passw(?:or)?d|passphrase|senha|secret|token|authorization|credentials?"
-    r"|(?:api|access|secret|private)[ _.-]?key)\Z",
+    r"|(?:api|access|secret|private)[ _.-]?key|(?<![a-z])pw|\A(?:set-)?cookie)\Z",
     re.I,
 )
 # Cursors and counts are called tokens too.

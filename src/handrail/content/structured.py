@@ -9,16 +9,19 @@ import re
 from collections.abc import Callable, Iterable, Mapping
 from copy import copy
 from enum import Enum
+from itertools import repeat
 from typing import Any
 
 from pydantic import BaseModel
 
+from handrail.content.masking import is_secret_field
 from handrail.content.types import Segment
 from handrail.errors import unreadable
 from handrail.policy.content import Source
 
 MAX_DEPTH = 64
 _LONG_INTEGERS = range(10**6, 10**19)
+_SECRET_HEADERS = {"authorization", "proxy-authorization", "cookie", "x-api-key", "api-key"}
 _JSON_TOKEN = re.compile(r'("(?:[^"\\]++|\\.)*+")(\s*+:)?|(?<![\w.+-])(\d{7,19})(?![\w.])')
 
 Edit = Callable[[str, str], str]
@@ -31,7 +34,7 @@ def edit_strings(value: Any, edit: Edit, label: str = "", depth: int = 0) -> Any
         edited = edit(value, label)
         return value if edited == value else edited
     if type(value) is dict and depth < MAX_DEPTH:
-        return _edit_mapping(value, edit, depth + 1)
+        return _edit_mapping(value, edit, label, depth + 1)
     if type(value) is int and value in _LONG_INTEGERS:
         edited = edit(str(value), label)
         return value if edited == str(value) else edited
@@ -44,21 +47,43 @@ def edit_strings(value: Any, edit: Edit, label: str = "", depth: int = 0) -> Any
         edited = edit(text, label)
         return value if edited == text else edited.encode(errors="surrogateescape")
     if isinstance(value, Mapping):
-        return _edit_mapping(value, edit, depth + 1)
+        return _edit_mapping(value, edit, label, depth + 1)
     if isinstance(value, list | tuple | set | frozenset):
-        items = [edit_strings(item, edit, label, depth + 1) for item in value]
+        labelled = zip(value, _item_labels(value, label), strict=False)
+        items = [edit_strings(item, edit, name, depth + 1) for item, name in labelled]
         if all(new is old for new, old in zip(items, value, strict=True)):
             return value
         return getattr(type(value), "_make", type(value))(items)
     return _edit_record(value, edit, depth)
 
 
-def _edit_mapping(value: Mapping[Any, Any], edit: Edit, depth: int) -> Mapping[Any, Any]:
+def _item_labels(items: Any, label: str) -> Iterable[str]:
+    """A header is often a pair, where the first item names the second."""
+    if len(items) == 2 and isinstance(items, list | tuple) and type(items[0]) is str:
+        name = items[0]
+        if name.lower() in _SECRET_HEADERS:
+            return label, name
+    return repeat(label)
+
+
+def _field_label(key: Any, record: Mapping[Any, Any], parent: str) -> str:
+    if not isinstance(key, str):
+        return ""
+    if key in ("value", "Value"):
+        # `{"name": "Authorization", "value": ...}`
+        names = (record.get(field) for field in ("name", "Name", "key", "Key"))
+        return next((name for name in names if isinstance(name, str)), key)
+    return parent if parent in ("credentials", "Credentials") and not is_secret_field(key) else key
+
+
+def _edit_mapping(
+    value: Mapping[Any, Any], edit: Edit, label: str, depth: int
+) -> Mapping[Any, Any]:
     edited, has_changed = {}, False
     for key, item in value.items():
         new_key = edit_strings(key, edit, "", depth)
         new_item = edited[new_key] = edit_strings(
-            item, edit, key if isinstance(key, str) else "", depth
+            item, edit, _field_label(key, value, label), depth
         )
         has_changed = has_changed or new_key is not key or new_item is not item
     return edited if has_changed else value

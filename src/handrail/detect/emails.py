@@ -1,4 +1,4 @@
-"""E-mail addresses, read outwards from each `@`."""
+"""E-mail addresses, read outwards from each `@`, or the `%40` that stands for it in a URL."""
 
 import re
 from functools import lru_cache
@@ -9,7 +9,7 @@ from handrail.detect.scanner import Trigger
 from handrail.detect.urls import ends_url_password
 
 EMAIL = Kind("pii", "pii.email", 0.99)
-TRIGGER = Trigger(new_trigger_id(), rb"[\w+\x80-\xbf-]@[A-Za-z0-9\xc3-\xd4\xe1]")
+TRIGGER = Trigger(new_trigger_id(), rb"[\w+\x80-\xbf-](?:@|%40)[A-Za-z0-9\xc3-\xd4\xe1]")
 
 # Accented Latin, Greek and Cyrillic letters belong to an address. Other scripts set no spaces
 # between words, so there the address ends where they begin.
@@ -28,13 +28,15 @@ _NOT_A_DOMAIN = re.compile(
 )
 _REMOTE_OR_PRODUCT = re.compile(rb"git@|[A-Z]@\w+\.\w{5}")
 _LONGEST_LOCAL = 64
+_AT = ord("@")
 
 
 def confirm_emails(data: bytes, places: list[tuple[int, int]]) -> list[Span]:
     spans: list[Span] = []
     for _, after in places:
-        at = after - 2
-        length = _domain_length(_DOMAIN_RUN.match(data, at + 1)[0])  # type: ignore[index]
+        domain = after - 1
+        at = domain - (1 if data[domain - 1] == _AT else len("%40"))
+        length = _domain_length(_DOMAIN_RUN.match(data, domain)[0])  # type: ignore[index]
         floor = at - 3 * _LONGEST_LOCAL
         local = length and _LOCAL_BACKWARDS.match(data[at - 1 : floor if floor >= 0 else None : -1])
         if not local:
@@ -48,7 +50,7 @@ def confirm_emails(data: bytes, places: list[tuple[int, int]]) -> list[Span]:
         while data[start] in b".%+-":
             start += 1
         if 3 < at - start <= _LONGEST_LOCAL or _is_odd_sized_local(data, start, at):
-            spans.append((start, at + 1 + length, EMAIL))
+            spans.append((start, domain + length, EMAIL))
     return spans
 
 
