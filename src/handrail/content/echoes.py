@@ -5,7 +5,7 @@ the model's restored answer or a tool's result. It must not reach the model from
 """
 
 import re
-from collections.abc import Mapping
+from collections.abc import Container, Mapping
 
 from handrail.content.vault import Vault
 from handrail.detect import Finding
@@ -21,7 +21,7 @@ class Echoes:
         self.categories = categories
         self._automaton = BytesAhoCorasick([encode(value) for value in categories])
 
-    def find(self, text: str) -> list[Finding]:
+    def find(self, text: str, taken: Container[tuple[int, int]] = ()) -> list[Finding]:
         view = View(text, unmask=False)
         matches = self._automaton.find_matches_as_indexes(view.data, overlapping=True)
         if not matches:
@@ -30,7 +30,7 @@ class Echoes:
         return [
             Finding("vault", self.categories[text[start:end]], start, end, 0, text[start:end])
             for start, end in ((at[a], at[b]) for _, a, b in matches)
-            if is_whole(text, start, end)
+            if (start, end) not in taken and is_whole(text, start, end)
         ]
 
     def unfinished(self) -> list[str | None]:

@@ -11,6 +11,7 @@ from handrail.content.exemptions import Exemptions
 from handrail.content.judge import judge
 from handrail.content.plan import Ask, Plan, applies
 from handrail.content.redaction import find_echoes, marked_by_segment, redact, typed_placeholders
+from handrail.content.repeats import labelled_values, mark_repeats
 from handrail.content.restoring import restore_answer
 from handrail.content.rules import Rule, Rules, as_rules, policy_rules
 from handrail.content.spans import Marked
@@ -141,7 +142,10 @@ def apply(
         return ScanResult(verdict, segments, [s.text for s in segments], vault, 0, started)
     marked: list[list[Marked]] = [[] for _ in segments]
     marked_by_segment(verdict, marked)
-    typed = typed_placeholders(verdict) if plan.restorable else None
+    typed = None
+    if plan.restorable:
+        typed = typed_placeholders(verdict)
+        mark_repeats(segments, marked, labelled_values(marked), onward_only=len(segments) == 1)
     may_echo = plan.restorable and (vault.values or len(segments) > 1)
     echoes = find_echoes(segments, marked, vault) if may_echo else None
     texts, count = redact(segments, marked, vault, typed, echoes)

@@ -46,7 +46,7 @@ def typed_placeholders(verdict: Verdict) -> dict[int, list[str]]:
 def find_echoes(
     segments: Sequence[Segment], marked: list[list[Marked]], vault: Vault
 ) -> Echoes | None:
-    """The values to hide wherever they appear. A lone segment cannot echo itself."""
+    """The values to hide wherever they appear. Within a lone segment, `mark_repeats` does it."""
     restorable = (f for spans in marked if len(segments) > 1 for f, restores in spans if restores)
     return echoes_of(vault, {f.value: f.category for f in restorable if f.replacement is None})
 
@@ -61,8 +61,10 @@ def redact(
     """The segments' new texts, and how many spans were replaced."""
     texts, count = [], 0
     with _ISSUING:
+        if typed:
+            vault.reserve(_not_from_the_model(segments, typed))
         for index, (segment, spans) in enumerate(zip(segments, marked, strict=True)):
-            # Not all at once: a later turn may repeat a placeholder that an earlier one was given.
+            # The model's own wait their turn: it repeats placeholders that earlier text is given.
             if typed and index in typed:
                 vault.reserve(typed[index])
             text = segment.text
@@ -74,6 +76,14 @@ def redact(
                 count += replaced
             texts.append(text)
     return texts, count
+
+
+def _not_from_the_model(segments: Sequence[Segment], typed: Mapping[int, list[str]]) -> list[str]:
+    first_in: dict[str, int] = {}
+    for index in sorted(typed):
+        for token in typed[index]:
+            first_in.setdefault(token, index)
+    return [token for token, index in first_in.items() if segments[index].source != "assistant"]
 
 
 def _rewrite(text: str, spans: list[Marked], vault: Vault) -> tuple[str, int]:

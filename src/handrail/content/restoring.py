@@ -16,13 +16,14 @@ _URL = re.compile(
     r"""(=\s{0,2}\\?")\s{0,2}(?=(?:https?:)?[/\\]{2})[^"]*+"""
     r"""|(=\s{0,2}')\s{0,2}(?=(?:https?:)?[/\\]{2})[^']*+"""
     r"|(\]\(<)[^>\n]*+"
-    r"|(\]\()(?!mailto:|tel:)\S*+"
-    r"""|(//|:\\/\\/|www\.)(?:(?!"[,:]"|"[}\]]|\\n)[^\s<>])*+""",
+    r"|(\]\()(?!mailto:|tel:|[\"']\[)\S*+"
+    r"""|(//|:\\/\\/|(?<![a-z])www\.)(?:(?!"[,:]"|"[}\]]|\\n)[^\s<>])*+""",
     re.I,
 )
 _REOPENERS = (None, '="// ', "='// ", "](<_", "](_", "//_")
 _LONGEST_OPENER = 8
 _HOST = re.compile(r"(?:https?:)?//[^\s\"'<>\\]*")
+_HIDDEN_HOST = re.compile(r"\A[^/\[]*//\[IP_ADDRESS_\d+\](?=(?::\d+)?(?:[/?#]|[^@]*\Z))")
 
 
 class Restorer:
@@ -61,7 +62,7 @@ class Restorer:
         if self._trusts_host is None or "[" not in url:
             return url
         # A hidden address may itself be the host, and then goes nowhere else.
-        url = re.sub(r"(?<=//)\[IP_ADDRESS_\d+\](?![\w.@-])", lambda m: self._values(m[0]), url)
+        url = _HIDDEN_HOST.sub(lambda match: self._values(match[0]), url)
         hosts = [_host(match[0]) for match in _HOST.finditer(url)]
         return self._values(url) if hosts and all(map(self._trusts_host, hosts)) else url
 

@@ -14,6 +14,7 @@ from handrail.content.echoes import echoes_of
 from handrail.content.judge import judge
 from handrail.content.plan import Plan, PlannedRule
 from handrail.content.redaction import marked_by_segment, redact, typed_placeholders
+from handrail.content.repeats import labelled_values, mark_repeats
 from handrail.content.restoring import Restorer
 from handrail.content.spans import Marked
 from handrail.content.types import Context, Segment
@@ -66,6 +67,7 @@ class StreamGate:
         self._held: list[str] = []
         self._held_size = self._look_again_at = 0
         self._is_removed = False
+        self._labelled: dict[str, Marked] = {}
         self._error: GuardError | None = None
 
     def feed(self, chunk: str) -> Steps[str]:
@@ -122,7 +124,7 @@ class StreamGate:
         piece, offset = text[:cut], len(self._context)
         seen = Segment(self._context + (text if self._lookback else piece), self._source)
         if self._plan.needs_findings and not (
-            self._echoes or self._late_plan or self._plan.reader.read(seen)
+            self._echoes or self._labelled or self._late_plan or self._plan.reader.read(seen)
         ):
             self._context, self._passed = context_of(seen.text), piece
             return self._restorer.restore(piece) if self._restorer else piece
@@ -138,7 +140,12 @@ class StreamGate:
         self._record(verdict)
         if self._is_removed:
             piece = ""
-        elif verdict.firings or self._echoes or (self._plan.restorable and any(verdict.readings)):
+        elif (
+            verdict.firings
+            or self._labelled
+            or self._echoes
+            or (self._plan.restorable and any(verdict.readings))
+        ):
             piece = self._edit(piece, offset, verdict)
         if self._restorer:
             piece = self._restorer.restore(piece)
@@ -174,9 +181,19 @@ class StreamGate:
                     "Scan this text whole, which numbers around it.",
                 )
             )
+        if self._plan.restorable:
+            self._mark_repeats(piece, spans)
         (text,), count = redact([Segment(piece)], [spans], self._vault, typed, self._echoes)
         self.redactions += count
         return text
+
+    def _mark_repeats(self, piece: str, spans: list[Marked]) -> None:
+        own = labelled_values([spans])
+        mark_repeats([Segment(piece)], [spans], own | self._labelled, onward_only=True)
+        for value, (finding, restorable) in own.items():
+            self._labelled[value] = replace(finding, start=-1), restorable
+            # A bare copy could straddle any cut, so the rest is read in one piece.
+            self._cutter = None
 
     def _fail(self, error: GuardError) -> GuardError:
         self._error, self._held = error, []
