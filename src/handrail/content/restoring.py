@@ -69,7 +69,7 @@ class Restorer:
 
 def _may_hold_url(text: str) -> bool:
     """Far quicker than the pattern, and true of everything that it matches."""
-    return "//" in text or "\\" in text or "](" in text or "w." in text or "W." in text
+    return "//" in text or "\\" in text or "](" in text or "www." in text.lower()
 
 
 def _host(url: str) -> str:
