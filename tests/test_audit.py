@@ -191,3 +191,42 @@ def test_the_report_and_the_diff_come_from_the_log_alone():
         "- delete delete_x id=7",
     ]
     assert diff[-1] == "2 faked: 1 spend, 1 delete; $2.00"
+
+
+@pytest.mark.parametrize("checkpoint", [None, "", "junk", "forged"])
+@pytest.mark.parametrize("is_live", [False, True])
+def test_a_lost_checkpoint_stays_visible_in_a_signed_log(checkpoint, is_live):
+    log, mark = FileLog(LOG, b"k"), Path("audit.jsonl.checkpoint")
+    for number in range(4):
+        log.append({"n": number})
+    kept = LOG.read_bytes().splitlines(keepends=True)[:2]
+    LOG.write_bytes(b"".join(kept))
+    if checkpoint is None:
+        mark.unlink()
+    else:
+        forged = json.dumps({"entries": 2, "hash": json.loads(kept[1])["hash"]})
+        mark.write_text(forged if checkpoint == "forged" else checkpoint)
+    assert not verify_audit_file(LOG, "k").ok
+    (log if is_live else FileLog(LOG, b"k")).append({"n": 9})
+    result = verify_audit_file(LOG, "k")
+    assert (result.ok, result.broken_at) == (False, 3) and "checkpoint" in result.reason
+
+
+def test_a_lost_checkpoint_stays_a_warning_in_an_unsigned_log():
+    write()
+    os.remove("audit.jsonl.checkpoint")
+    write(1)
+    result = verify_audit_file(LOG)
+    assert result.ok and "at entry 6" in result.warnings[0]
+
+
+@pytest.mark.parametrize("survived", range(4))
+def test_dying_before_any_checkpoint_write_is_no_alarm(monkeypatch, survived):
+    writes = [os.pwrite] * survived
+    with monkeypatch.context() as patch, pytest.raises(IndexError):
+        patch.setattr(os, "pwrite", lambda *args: writes.pop()(*args))
+        write(key=b"k", max_bytes=400)
+    assert not survived or verify_audit_file(LOG, "k").ok
+    write(1, key=b"k")
+    result = verify_audit_file(LOG, "k")
+    assert (result.ok, result.entries, result.warnings) == (True, survived + 1, [])

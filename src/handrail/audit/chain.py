@@ -11,6 +11,7 @@ from handrail.audit.canonical import canonical
 
 FORMAT_VERSION = 1
 GENESIS = "0" * 64
+CHECKPOINT_LOST = "checkpoint_lost"
 _SEAL = ("hash", "prev_hash", "signature")
 
 Entry = dict[str, Any]
@@ -69,7 +70,7 @@ def verify_chain(
 ) -> Verification:
     """Check sequence, links, hashes and signatures in constant memory. None is an unreadable line."""
     secret = key.encode() if isinstance(key, str) else key
-    head, unchecked = Head(), False
+    head, unchecked, lost_at = Head(), False, None
     for entry in entries:
         fault = _fault(entry, head, secret)
         if entry and checkpoint and checkpoint.seq == head.seq + 1 and not fault:
@@ -77,13 +78,24 @@ def verify_chain(
         if fault or entry is None:
             return Verification(False, head.seq, head.hash, head.seq + 1, fault)
         head, unchecked = Head(head.seq + 1, entry["hash"]), unchecked or "signature" in entry
+        if lost_at is None and entry.get("kind") == CHECKPOINT_LOST:
+            lost_at = head.seq
     if checkpoint and checkpoint.seq > head.seq:
         reason = f"the log ends early: the checkpoint counts {checkpoint.seq} entries"
         return Verification(False, head.seq, head.hash, head.seq + 1, reason)
-    warnings = ["The log is signed, but no key was given to check the signatures."]
-    return Verification(
-        True, head.seq, head.hash, warnings=warnings if unchecked and not key else []
-    )
+    result = Verification(True, head.seq, head.hash)
+    if unchecked and not key:
+        result.warnings.append("The log is signed, but no key was given to check the signatures.")
+    # As grave as a checkpoint that is missing now: a fault with a key, a warning without.
+    if lost_at and key:
+        result.ok, result.broken_at = False, lost_at
+        result.reason = "the checkpoint was missing or invalid, so entries may have been cut here"
+    elif lost_at:
+        result.warnings.append(
+            f"The checkpoint was missing or invalid at entry {lost_at}, "
+            "so entries may have been cut there."
+        )
+    return result
 
 
 def _fault(entry: Mapping[str, Any] | None, head: Head, key: bytes | None) -> str | None:

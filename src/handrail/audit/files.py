@@ -90,6 +90,12 @@ def verify_audit_file(
 ) -> Verification:
     """Check a log, its rotated segments and its checkpoint."""
     log, torn = Path(path), list[bytes]()
+    if os.path.isdir(log):
+        raise GuardError(
+            "INVALID_ARGUMENTS",
+            f"{log} is a folder, not an audit log.",
+            "Name the file, such as .handrail/audit.jsonl.",
+        )
     try:
         # Read first: a writer may append meanwhile, and a checkpoint may lag but never lead.
         mark = checkpoint_path(log).read_bytes() if checkpoint_path(log).exists() else b""
@@ -102,20 +108,27 @@ def verify_audit_file(
         raise GuardError(
             "INTERNAL", f"Cannot read the audit log {log}: {error.strerror}.", "Check the path."
         ) from None
+    # No entry holds a bare CR, so this is many lines read as one, not a crash.
+    if torn and b"\r" in torn[0].strip():
+        reason = "its lines end in CR alone; convert them to LF"
+        return Verification(False, result.entries, result.head, result.entries + 1, reason)
     if torn:
         result.warnings.append(
             "The last line is unfinished, as after a crash, and was not counted."
         )
     if not result.ok:
         return result
-    if key and result.entries and not _is_authentic(record, checkpoint, key):
+    if key and result.entries and not is_authentic(record, checkpoint, key):
         result.ok, result.reason = False, "the checkpoint is missing, or its signature is wrong"
+    elif checkpoint is None and not result.entries:
+        result.ok = False
+        result.reason = "it has no entries and no checkpoint; it was emptied, or is not a log"
     elif checkpoint is None:
         result.warnings.append("There is no checkpoint, so entries cut from the end cannot show.")
     return result
 
 
-def _is_authentic(record: Entry | None, head: Head | None, key: bytes | str) -> bool:
+def is_authentic(record: Entry | None, head: Head | None, key: bytes | str) -> bool:
     secret = key.encode() if isinstance(key, str) else key
     return bool(record and head and is_signed(secret, _signed_text(head), record.get("signature")))
 

@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Protocol
 
 from handrail.audit import files
-from handrail.audit.chain import Entry, Head, seal
+from handrail.audit.chain import CHECKPOINT_LOST, Entry, Head, seal
 from handrail.audit.entries import timestamp
 from handrail.private import make_private_folder, reset_after_fork
 from handrail.steps import WouldBlock
@@ -142,10 +142,11 @@ class FileLog:
 
     def _catch_up(self) -> None:
         """Find the head after another writer, a crash or a rotation."""
+        mark, is_lost = self._checkpoint()
         position = self._position()
         if position is None or position[0] != self._seen[0]:
             self._open_log()
-        lock, log = self._descriptors
+        log = self._descriptors[1]
         status = os.fstat(log)
         last, torn = _tail(log, status.st_size)
         if files.head_of(files.parse_line(torn)):
@@ -157,15 +158,38 @@ class FileLog:
             with rotated[max(rotated)].open("rb") as file:
                 last = _tail(file.fileno(), os.fstat(file.fileno()).st_size)[0]
         logged = files.head_of(files.parse_line(last)) or Head()
-        mark = files.head_of(files.parse_line(os.pread(lock, files.CHECKPOINT_BYTES, 0)), "entries")
         # Going on from a checkpoint that is ahead keeps a cut tail visible for good.
         self._head = mark if mark and mark.seq >= logged.seq else logged
         self._seen = status.st_ino, os.fstat(log).st_size
+        if is_lost:
+            self._record_loss()
         if self._is_full():
             self._rotate()
         if torn:
             note = {"bytes": len(torn), "line_hash": hashlib.sha256(torn).hexdigest()}
             self._write({"ts": timestamp(), "kind": "torn_line", **note})
+
+    def _checkpoint(self) -> tuple[Head | None, bool]:
+        """The head that the checkpoint claims, and whether it is missing or cannot be trusted."""
+        lock = self._descriptors[0]
+        stored = os.pread(lock, files.CHECKPOINT_BYTES, 0)
+        if not stored and not any(path.stat().st_size for path in files.segments(self.path)):
+            # On disk before the first entry, so that no crash leaves entries without a checkpoint.
+            os.pwrite(lock, files.format_checkpoint(Head(), self._key), 0)
+            _sync(lock)
+            return Head(), False
+        record = files.parse_line(stored)
+        mark = files.head_of(record, "entries")
+        return mark, not (files.is_authentic(record, mark, self._key) if self._key else mark)
+
+    def _record_loss(self) -> None:
+        """The next checkpoint would otherwise vouch for whatever is left of the log."""
+        try:
+            self._write({"ts": timestamp(), "kind": CHECKPOINT_LOST})
+        except BaseException:
+            # Makes the next append look again.
+            self._seen = (0, 0)
+            raise
 
     def _open_log(self) -> None:
         self._seen = (0, 0)
