@@ -116,6 +116,8 @@ def test_both_formats_load_with_their_own_defaults():
         ("\nkill: {file: '${NOWHERE}'}\n", "line 2: kill.file: the variable NOWHERE is unset"),
         ("kill: {file: ${HOME}}\n", "put the variable in quotes"),
         ("content:\n\tpii: redact\n", "line 2: found character '\\t'"),
+        ("? [a]\n: 1", "a key must be text"),
+        ("? {a: b}\n: 1", "text"),
         ("- a\n", "expected a mapping"),
         ("# only a comment\n", "is empty"),
         ("a: &a [*a]\n", "aliases"),
@@ -179,3 +181,12 @@ def test_errors_cross_process_boundaries():
     error = pickle.loads(pickle.dumps(ApprovalPending("Wait.", "apr_1", None)))
     assert (type(error), error.request_id, error.retryable) == (ApprovalPending, "apr_1", True)
     assert str(error).startswith("Wait.")
+
+
+@pytest.mark.parametrize("key", ["pii", "secrets", "injection", "tool_poisoning"])
+def test_a_blank_detector_is_refused_and_false_turns_it_off(key):
+    with pytest.raises(PolicyError, match=f"line 2: content.{key}: .*write false to turn it off"):
+        load_policy(f"content:\n  {key}:\n")
+    assert getattr(load_policy({"content": {key: False}}).content, key) is None
+    validator = jsonschema.Draft202012Validator(policy_json_schema())
+    assert [validator.is_valid({"content": {key: v}}) for v in (None, False)] == [False, True]

@@ -160,7 +160,14 @@ class Messages(Section):
     approval_message: Text = "This content needs a person's approval."
 
 
-_Off = BeforeValidator(lambda value: None if value is False else value)
+def _off_if_false(value: Any) -> Any:
+    if value is None:
+        # A key left blank looks as if it turned the detector on.
+        raise ValueError("this is empty. Give an action, or write false to turn it off.")
+    return None if value is False else value
+
+
+_Off = BeforeValidator(_off_if_false)
 
 
 class Content(Section):

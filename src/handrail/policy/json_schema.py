@@ -14,6 +14,10 @@ def policy_json_schema() -> dict[str, Any]:
         shapes[name] = {
             "anyOf": [shapes[name], {"type": "boolean"}, {"enum": list(get_args(Action))}]
         }
+    for key in shapes["Content"]["properties"].values():
+        if {"type": "null"} in key.get("anyOf", ()):
+            key["anyOf"].remove({"type": "null"})
+            key["default"] = False
     shapes["DetectorSpec"] = {
         "anyOf": [shapes["DetectorSpec"], {"enum": list(get_args(DetectorKind))}]
     }

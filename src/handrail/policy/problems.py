@@ -68,6 +68,8 @@ def _explain(problem: ErrorDetails, model: type[BaseModel]) -> str:
         nearest = get_close_matches(str(path[-1]).lower(), keys, n=1)
         advice = f"Did you mean '{nearest[0]}'?" if nearest else f"Use one of: {', '.join(keys)}."
         return f"unknown key. {advice}"
+    if kind == "invalid_key":
+        return "a key must be text. Put it in quotes, or remove it."
     if kind == "missing":
         return "this key is required. Add it."
     if kind == "value_error":

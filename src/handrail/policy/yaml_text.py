@@ -3,7 +3,7 @@
 import re
 from typing import Any
 
-from ruamel.yaml import YAML, MappingNode, SequenceNode
+from ruamel.yaml import YAML, MappingNode, ScalarNode, SequenceNode
 from ruamel.yaml.constructor import DuplicateKeyError
 from ruamel.yaml.error import YAMLError
 
@@ -57,7 +57,7 @@ class _LineFinder:
         line: int = node.start_mark.line
         for part in path:
             if isinstance(node, MappingNode):
-                children = {key.value: (key, value) for key, value in node.value}
+                children = {k.value: (k, v) for k, v in node.value if isinstance(k, ScalarNode)}
             elif isinstance(node, SequenceNode):
                 children = {str(index): (item, item) for index, item in enumerate(node.value)}
             else:
