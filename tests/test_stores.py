@@ -1,13 +1,16 @@
 """The contract that every store keeps, and what is particular to SQLite."""
 
+import os
+import shutil
 import sqlite3
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 
 import pytest
+from calling import attempt, code_of
 
-from handrail import GuardError
+from handrail import Guard, GuardError
 from handrail.store import MemoryStore, SqliteStore, WouldBlock, sqlite
 
 
@@ -85,3 +88,33 @@ def test_an_older_schema_is_migrated_and_a_newer_one_refused(monkeypatch):
         assert get(SqliteStore("state.db"), "k") == [b"v"]
     with pytest.raises(GuardError, match="newer Handrail"):
         get(SqliteStore("state.db"), "k")
+
+
+@pytest.mark.parametrize("remove", [lambda: shutil.rmtree("s"), lambda: os.remove("s/state.db")])
+def test_a_deleted_database_is_left_for_its_successor(remove):
+    first, second = SqliteStore("s/state.db"), SqliteStore("s/state.db")
+    first.write(lambda rows: rows.put("old", b"1"))
+    remove()
+    second.write(lambda rows: rows.put("second", b"1"))
+    with pytest.raises(WouldBlock):
+        first.read(bool, wait=False)
+    first.write(lambda rows: rows.put("first", b"1"))
+    for store in (first, second, SqliteStore("s/state.db")):
+        assert get(store, "old", "first", "second") == [None, b"1", b"1"]
+
+
+def test_a_live_guard_sees_a_halt_after_its_folder_is_removed():
+    guard = Guard({})
+    attempt(guard, "get_a")
+    shutil.rmtree(".handrail")
+    assert attempt(guard, "get_b").ok
+    Guard({}).halt("stop")
+    assert code_of(attempt(guard, "get_c")) == "KILLED"
+
+
+def test_a_call_looks_at_the_database_file_once(monkeypatch):
+    guard, looks, look = Guard({}), [], SqliteStore._inode_now
+    monkeypatch.setattr(sqlite, "_TRUST_A_READ_S", 60)
+    attempt(guard, "get_a")
+    monkeypatch.setattr(SqliteStore, "_inode_now", lambda self: looks.append(1) or look(self))
+    assert attempt(guard, "get_b").ok and looks == [1]

@@ -1,12 +1,13 @@
 """State in one SQLite file, shared by the processes of one machine."""
 
+import fcntl
 import os
 import sqlite3
 import threading
 import time
 import weakref
-from collections.abc import Callable
-from contextlib import closing, suppress
+from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from typing import TypeVar
 
@@ -20,6 +21,7 @@ T = TypeVar("T")
 
 _WRITES_BETWEEN_UPKEEP = 1024
 _LONGEST_WAL_PAGES = 16_384
+_TRUST_A_READ_S = 0.005
 # Closing a connection inherited from a parent process would drop this process's file locks.
 _inherited: list[sqlite3.Connection] = []
 
@@ -29,7 +31,9 @@ class SqliteStore:
 
     def __init__(self, path: str | os.PathLike[str], timeout: float = 10) -> None:
         self.path = Path(path).absolute()
-        self._timeout = timeout
+        self._name, self._timeout = str(self.path), timeout
+        self._inode: int | None = None
+        self._trusted_until = 0.0
         self._open: list[sqlite3.Connection] = []
         weakref.finalize(self, _close, self._open)
         self.reset()
@@ -42,7 +46,9 @@ class SqliteStore:
         self._writes, self._purged_to = 0, ""
 
     def read(self, work: Callable[[Rows], T], wait: bool = True) -> T:
-        return self._use(lambda db: work(SqlRows(db.execute)), wait)
+        result = self._use(lambda db: work(SqlRows(db.execute)), wait, check_file=True)
+        self._trusted_until = time.monotonic() + _TRUST_A_READ_S
+        return result
 
     def write(self, work: Callable[[Rows], T], wait: bool = True, durable: bool = False) -> T:
         def transact(db: sqlite3.Connection) -> T:
@@ -64,15 +70,21 @@ class SqliteStore:
 
         if not wait and (durable or self._writes >= _WRITES_BETWEEN_UPKEEP):
             raise WouldBlock
-        return self._use(transact, wait)
+        # A call begins with a read, whose look at the file also serves the writes just after it.
+        return self._use(transact, wait, durable or time.monotonic() > self._trusted_until)
 
-    def _use(self, use: Callable[[sqlite3.Connection], T], wait: bool) -> T:
+    def _use(self, use: Callable[[sqlite3.Connection], T], wait: bool, check_file: bool) -> T:
         # SQLite's own busy handler sleeps in long steps, and cannot be told not to wait for once.
         deadline, pause = time.monotonic() + self._timeout, 0.0002
         while True:
             if not (wait or self._open) or not self._lock.acquire(wait):
                 raise WouldBlock
             try:
+                if check_file and self._open and self._inode_now() != self._inode:
+                    # Deleted or replaced: other processes no longer see what this connection does.
+                    if not wait:
+                        raise WouldBlock
+                    _close(self._open)
                 return use(self._open[0] if self._open else self._connect())
             except (sqlite3.Error, OSError) as error:
                 is_busy = getattr(error, "sqlite_errorcode", 0) & 0xFF == sqlite3.SQLITE_BUSY
@@ -87,9 +99,17 @@ class SqliteStore:
             time.sleep(pause)
             pause = min(pause * 1.5, 0.005)
 
+    def _inode_now(self) -> int | None:
+        try:
+            return os.stat(self._name).st_ino
+        except FileNotFoundError:
+            return None
+
     def _connect(self) -> sqlite3.Connection:
         if not self.path.exists():
             self._create()
+        # Taken first, so that a swap during the connect shows on the next use.
+        self._inode = os.stat(self._name).st_ino
         db = sqlite3.connect(self.path, timeout=0, isolation_level=None, check_same_thread=False)
         try:
             version = db.execute("PRAGMA user_version").fetchone()[0]
@@ -120,8 +140,12 @@ class SqliteStore:
                 db.execute("PRAGMA page_size = 2048")
                 _migrate(db)
                 db.execute("PRAGMA journal_mode = WAL")
-            with suppress(FileExistsError):
-                os.link(draft, self.path)
+            with _locked(self.path.parent), suppress(FileExistsError):
+                if not self.path.exists():
+                    # SQLite would replay a deleted database's journal into the new one.
+                    for suffix in ("-wal", "-shm"):
+                        Path(self._name + suffix).unlink(missing_ok=True)
+                    os.link(draft, self.path)
         finally:
             os.unlink(draft)
 
@@ -143,6 +167,18 @@ class SqliteStore:
             "Free the disk or the lock, or restore the file. Deleting it resets every counter.",
             retryable=True,
         )
+
+
+@contextmanager
+def _locked(folder: Path) -> Iterator[None]:
+    descriptor = os.open(folder, os.O_RDONLY)
+    try:
+        fcntl.flock(descriptor, fcntl.LOCK_EX)
+        yield
+    finally:
+        # Closing alone would leave the lock with a child forked meanwhile.
+        fcntl.flock(descriptor, fcntl.LOCK_UN)
+        os.close(descriptor)
 
 
 def _migrate(db: sqlite3.Connection) -> None:
