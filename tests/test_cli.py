@@ -186,3 +186,81 @@ def test_writing_and_trying_a_policy(cli, tmp_path):
         "line 1: mod: unknown key. Did you mean 'mode'?" in result.stderr,
     ) == (1, True)
     assert not (tmp_path / ".handrail").exists()
+
+
+@pytest.mark.parametrize("place", ["", "state:\n\n  dir: own\n", "kill: {file: STOP}\n"])
+@pytest.mark.parametrize(
+    "trouble",
+    [
+        "audit: {key_env: UNSET_KEY}\n",
+        "upstreams: [{name: a, url: 'https://a.example', auth: '${UNSET_TOKEN}'}]\n",
+        "mod: enforce\n",
+        "deny: [unclosed\n",
+    ],
+)
+def test_kill_needs_only_the_place_of_its_file(cli, place, trouble):
+    file = Path("conf/p.yaml")
+    file.parent.mkdir()
+    file.write_text(f"mode: enforce\n{place}")
+    running = Guard(file)
+    file.write_text(trouble + place)
+    result = cli("kill", "--policy", file)
+    assert result.exit_code == 0 and "not in the audit log" in result.stderr
+    assert code_of(attempt(running, "get_x")) == "KILLED"
+
+
+@pytest.mark.parametrize(
+    "text", ["state: {dir: '${UNSET_DIR}'}\n", "state: {dir: own\n", '{"state": {"dir": "own"']
+)
+def test_kill_does_not_guess_the_place_of_its_file(cli, text):
+    Path("handrail.yaml").write_text(text)
+    result = cli("kill")
+    assert (result.exit_code, result.stdout) == (2, "")
+
+
+def test_looking_needs_no_signing_key(cli, guard):
+    request = attempt(guard, "refund").error.request_id
+    Path("handrail.yaml").write_text(POLICY + "audit: {key_env: UNSET_KEY}\n")
+    assert cli("status").exit_code == 0 and request in cli("approvals").stdout
+    for words in (
+        ["approve", request],
+        ["approvals", "--revoke", "grt_x"],
+        ["key", "revoke", "a"],
+        ["approvers", "remove", "a"],
+    ):
+        assert "UNSET_KEY" in cli(*words).stderr
+
+
+@pytest.mark.parametrize(
+    ("change", "cause"),
+    [(lambda log: log.replace(b"\n", b"\r"), "end in CR"), (lambda log: b"", "no entries")],
+)
+def test_a_copy_with_nothing_readable_does_not_verify(cli, guard, change, cause):
+    attempt(guard, "save_x")
+    Path("copy.jsonl").write_bytes(change(Path(".handrail/audit.jsonl").read_bytes()))
+    result = cli("verify", "copy.jsonl")
+    assert result.exit_code == 1 and cause in result.stdout
+
+
+@pytest.mark.parametrize("command", ["report", "diff", "logs"])
+def test_an_unknown_run_is_an_error(cli, guard, command):
+    attempt(guard, "get_x")
+    result = cli(command, "--run", "nosuch")
+    assert result.exit_code == 2 and "no run nosuch" in result.stderr
+
+
+@pytest.mark.parametrize("folder", [".", "/", ".."])
+def test_verify_wants_a_file(cli, folder):
+    result = cli("verify", folder)
+    assert result.exit_code == 2 and "is a folder" in result.stderr
+
+
+@pytest.mark.parametrize(
+    "words", ["report", "report --all", "diff", "diff --all", "diff --all --json", "logs --run x"]
+)
+def test_an_entry_without_its_fields_is_explained(cli, guard, words):
+    attempt(guard, "get_x")
+    with open(".handrail/audit.jsonl", "a") as log:
+        log.write('{"kind":"call","seq":9}\n{"outcome":"faked","mutation":1}\n')
+    result = cli(*words.split())
+    assert result.exit_code == 2 and "handrail verify" in result.stderr

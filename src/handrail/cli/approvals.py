@@ -42,7 +42,7 @@ def approvals(
     everything: bool, status: str | None, revoke: str | None, as_json: bool, policy: Policy
 ) -> None:
     """List the calls that wait for approval."""
-    runtime = existing_state(policy)
+    runtime = existing_state(policy, will_log=bool(revoke))
     if revoke:
         runtime.store.write(lambda rows: queue.revoke(rows, revoke), durable=True)
         run(operator.note(runtime, "revoke_grant", grant_id=revoke))

@@ -13,6 +13,7 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
+from handrail.audit import MemoryLog
 from handrail.audit.rendering import printable
 from handrail.guard.runtime import Runtime
 from handrail.policy import Policy, load_policy, recommended_policy
@@ -27,17 +28,19 @@ _COLOURS = {
 _STYLES = {word: colour for colour, words in _COLOURS.items() for word in words}
 
 
+def policy_file(path: str | None) -> Path | None:
+    """None stands for the recommended policy."""
+    return None if path is None and not _LOCAL_POLICY.exists() else Path(path or _LOCAL_POLICY)
+
+
 def policy_from_option(_ctx: click.Context, _option: click.Parameter, path: str | None) -> Policy:
-    if path is None and not _LOCAL_POLICY.exists():
-        return recommended_policy()
-    return load_policy(Path(path or _LOCAL_POLICY))
+    file = policy_file(path)
+    return load_policy(file) if file else recommended_policy()
 
 
+POLICY_HELP = "Default: handrail.yaml here, else the recommended policy."
 policy_option = click.option(
-    "--policy",
-    metavar="FILE",
-    callback=policy_from_option,
-    help="Default: handrail.yaml here, else the recommended policy.",
+    "--policy", metavar="FILE", callback=policy_from_option, help=POLICY_HELP
 )
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 
@@ -46,10 +49,11 @@ def runtime_of(policy: Policy) -> Runtime:
     return Runtime(policy, None, None, None, {}, None, ())
 
 
-def existing_state(policy: Policy) -> Runtime:
-    """For commands that only look, and so must not make a state folder."""
+def existing_state(policy: Policy, will_log: bool = False) -> Runtime:
+    """For commands that only look, and so must not make a state folder or need the signing key."""
     exists = policy.path(f"{policy.state.dir}/state.db").exists()
-    return Runtime(policy, None, None if exists else "memory", None, {}, None, ())
+    audit = None if will_log else MemoryLog()
+    return Runtime(policy, audit, None if exists else "memory", None, {}, None, ())
 
 
 def console(stderr: bool = False) -> Console:

@@ -6,21 +6,26 @@ from typing import Any
 
 import click
 
+from handrail.audit.rendering import printable
 from handrail.calls import approvals
 from handrail.calls.caps import Counters, day_key
 from handrail.calls.state import Rows, Run, load, parse
 from handrail.cli.common import (
+    POLICY_HELP,
     console,
     existing_state,
     json_option,
+    policy_file,
     policy_option,
     print_json,
     runtime_of,
     table,
 )
+from handrail.errors import GuardError
 from handrail.guard import operator
-from handrail.guard.kill import KILL_KEY
-from handrail.policy import Policy
+from handrail.guard.kill import KILL_KEY, KillSwitch
+from handrail.policy import Policy, load_policy, recommended_policy
+from handrail.policy.salvage import kill_file_of
 from handrail.steps import run
 
 
@@ -93,17 +98,19 @@ def status(run_id: str | None, every_run: bool, as_json: bool, policy: Policy) -
 
 @click.command()
 @click.argument("reason", nargs=-1)
-@policy_option
-def kill(reason: tuple[str, ...], policy: Policy) -> None:
+@click.option("--policy", "path", metavar="FILE", help=POLICY_HELP)
+def kill(reason: tuple[str, ...], path: str | None) -> None:
     """Refuse every tool call until `handrail resume`."""
-    runtime = runtime_of(policy)
-    # The file goes first, since it works even when the database does not.
-    runtime.kill.write_file(" ".join(reason))
-    click.echo(
-        f"All tool calls that use {runtime.kill.file.parent} are "
-        "stopped. Undo with `handrail resume`."
-    )
-    run(operator.halt(runtime, " ".join(reason)))
+    file, why = policy_file(path), " ".join(reason)
+    # The file goes first, since it works even when the policy, the key or the database does not.
+    target = kill_file_of(file) if file else recommended_policy().kill_file
+    KillSwitch(target, "").write_file(why)
+    click.echo(f"All tool calls that watch {target} are stopped. Undo with `handrail resume`.")
+    try:
+        run(operator.halt(runtime_of(load_policy(file) if file else recommended_policy()), why))
+    except GuardError as error:
+        lines = map(printable, str(error).split("\n"))
+        click.echo("Warning: the stop is not in the audit log. " + "\n".join(lines), err=True)
 
 
 @click.command()

@@ -48,7 +48,7 @@ def remove(name: str, keep_grants: bool, policy: Policy) -> None:
         if not keep_grants:
             approvals.revoke_all_by(rows, name, time.time())
 
-    runtime = existing_state(policy)
+    runtime = existing_state(policy, will_log=True)
     runtime.store.write(work, durable=True)
     run(operator.note(runtime, "remove_approver", name=name))
     click.echo("Removed.")
@@ -111,7 +111,7 @@ def create(
 @policy_option
 def revoke(name: str, policy: Policy) -> None:
     """Refuse an agent's key, and its sessions that are already open."""
-    runtime = existing_state(policy)
+    runtime = existing_state(policy, will_log=True)
     runtime.store.write(lambda rows: agents.revoke_key(rows, name), durable=True)
     run(operator.note(runtime, "revoke_key", name=name))
     click.echo("Revoked.")

@@ -4,6 +4,7 @@ import sys
 import time
 from collections import deque
 from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -17,7 +18,7 @@ from handrail.audit import (
     verify_audit_file,
 )
 from handrail.audit.chain import Entry, Verification
-from handrail.audit.entries import masked, timestamp
+from handrail.audit.entries import shown_name, timestamp
 from handrail.audit.files import read_entries, segments
 from handrail.audit.rendering import faked_mutations, printable, report_sections
 from handrail.calls import approvals
@@ -65,12 +66,34 @@ def _entries(policy: Policy) -> Iterator[Entry]:
 def _of_run(policy: Policy, run_id: str | None, every_run: bool) -> Iterator[Entry]:
     if every_run:
         return _entries(policy)
-    runs = deque(
-        (entry["run_id"] for entry in _entries(policy) if entry.get("kind") in ("call", "model")),
-        maxlen=1,
-    )
-    wanted = masked(run_id) if run_id else next(iter(runs), None)
+    wanted, is_known = run_id and shown_name(run_id), not run_id
+    with _whole_entries():
+        for entry in _entries(policy):
+            is_call = entry.get("kind") in ("call", "model")
+            own = entry["run_id"] if is_call else entry.get("run_id")
+            if is_call and not run_id:
+                wanted = own
+            is_known = is_known or own == wanted
+    if not is_known:
+        raise GuardError(
+            "INVALID_ARGUMENTS",
+            f"There is no run {wanted} in the audit log.",
+            "List the runs with `handrail report --all`.",
+        )
     return (entry for entry in _entries(policy) if entry.get("run_id") == wanted)
+
+
+@contextmanager
+def _whole_entries() -> Iterator[None]:
+    """For code that takes an entry's fields on trust, though anyone may have edited the log."""
+    try:
+        yield
+    except (LookupError, TypeError, ValueError, AttributeError):
+        raise GuardError(
+            "INTERNAL",
+            "An entry in the audit log lacks a field, or has one of the wrong type.",
+            "Find it with `handrail verify`, and restore the log from a copy.",
+        ) from None
 
 
 def _verify(log: Path, key_variable: str | None) -> Verification:
@@ -183,20 +206,16 @@ def report(
     """Sum up what the agent did and what was refused. Exits with 1 if the log is broken."""
     chain = _verify(audit_path(policy), policy.audit.key_env)
     entries = _of_run(policy, run_id, every_run)
-    try:
+    with _whole_entries():
         summary = build_report(
             (e for e in entries if not dry_run_only or e.get("mode") == "dry-run"), chain
         )
-    except (LookupError, TypeError):
-        raise GuardError(
-            "INTERNAL", "An entry in the log lacks its fields.", "Run `handrail verify`."
-        ) from None
-    if as_json:
-        print_json(summary)
-    elif markdown:
-        click.echo(render_report_markdown(summary), nl=False)
-    else:
-        console().print(*(table(*section) for section in report_sections(summary)))
+        if as_json:
+            print_json(summary)
+        elif markdown:
+            click.echo(render_report_markdown(summary), nl=False)
+        else:
+            console().print(*(table(*section) for section in report_sections(summary)))
     sys.exit(not chain.ok)
 
 
@@ -208,10 +227,12 @@ def report(
 def diff(run_id: str | None, every_run: bool, as_json: bool, policy: Policy) -> None:
     """Show what a dry run would have changed."""
     entries = _of_run(policy, run_id, every_run)
-    if as_json:
-        print_json(faked_mutations(entries))
-        return
-    for line in render_mutation_diff(entries).splitlines():
+    with _whole_entries():
+        if as_json:
+            print_json(faked_mutations(entries))
+            return
+        lines = render_mutation_diff(entries).splitlines()
+    for line in lines:
         click.secho(
             printable(line), fg={"-": "red", "+": "green", "$": "yellow", ">": "cyan"}.get(line[:1])
         )

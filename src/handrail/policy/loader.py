@@ -32,7 +32,7 @@ def load_policy(source: PolicySource, env: Mapping[str, str] | None = None) -> P
         text = source
     elif isinstance(source, str | os.PathLike):
         file = Path(source).expanduser().absolute()
-        name, text = f"Policy {source}", _read(file)
+        name, text = f"Policy {source}", read_policy_file(file)
     data: Any = source
     line_of: LineOf = lambda path: None  # noqa: E731
     if text is not None:
@@ -55,10 +55,10 @@ def load_policy(source: PolicySource, env: Mapping[str, str] | None = None) -> P
 @cache
 def recommended_policy() -> Policy:
     """The policy that `Guard()` uses."""
-    return load_policy(_read(STARTERS / "recommended.yaml"))
+    return load_policy(read_policy_file(STARTERS / "recommended.yaml"))
 
 
-def _read(path: Path) -> str:
+def read_policy_file(path: Path) -> str:
     try:
         with path.open(encoding="utf-8-sig") as file:
             return file.read(MAX_CHARACTERS + 1)

@@ -82,6 +82,10 @@ class Policy(Section):
         return (self._file.parent if self._file else Path.cwd()) / Path(relative).expanduser()
 
     @property
+    def kill_file(self) -> Path:
+        return self.path(self.kill.file or f"{self.state.dir}/KILL")
+
+    @property
     def has_capability_keys(self) -> bool:
         """Whether `defaults`, `limits` and the risk thresholds are in force."""
         return not _CAPABILITY_KEYS.isdisjoint(self.model_fields_set)

@@ -1,0 +1,43 @@
+"""Finds the kill file in a policy that may not load, since stopping must not wait for a repair."""
+
+import re
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from handrail.errors import PolicyError
+from handrail.policy.loader import load_policy, read_policy_file
+from handrail.policy.yaml_text import parse
+
+_KEY = r"""["']?\b(?:state|kill)["']?[ \t]*:"""
+_BLOCK = re.compile(rf"^{_KEY}.*(?:\n(?:[ \t#].*|$))*", re.M)
+
+
+def kill_file_of(file: Path) -> Path:
+    """Reads `kill.file`, or else `state.dir`, and nothing more."""
+    file = file.expanduser().absolute()
+    data = _sections(read_policy_file(file), f"Policy {file}")
+    needed: dict[str, Any] = {}
+    for section, key in (("kill", "file"), ("state", "dir")):
+        if isinstance(data.get(section), Mapping) and data[section].get(key) is not None:
+            needed = {section: {key: data[section][key]}}
+            break
+    return load_policy(needed).located(file, "").kill_file
+
+
+def _sections(text: str, name: str) -> Mapping[str, Any]:
+    try:
+        data = parse(text, name)[0]
+    except PolicyError:
+        # A guess at the wrong file would claim a stop that never happened.
+        if re.search(_KEY, re.sub(r"(?m)^\s*#.*", "", _BLOCK.sub("", text))):
+            raise
+        blocks = _BLOCK.findall(text)
+        try:
+            data = parse("\n".join(blocks), name)[0] if blocks else {}
+        except PolicyError:
+            data = None
+        if data is None:
+            # The first error, whose line numbers are the file's.
+            raise
+    return data if isinstance(data, Mapping) else {}
