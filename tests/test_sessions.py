@@ -220,3 +220,28 @@ def test_a_sync_call_to_an_async_tool_is_refused_before_it_counts():
     with pytest.raises(GuardError, match="arun"):
         guard.run("get_x", {}, execute)
     assert guard.default_session.counters == {}
+
+
+def test_a_tool_stopped_by_an_inner_refusal_keeps_its_spend_and_is_not_to_be_repeated():
+    guard = guard_with(
+        {
+            "approval": {"tools": ["send_receipt"]},
+            "spend": {"tools": {"charge": {"amount_arg": "usd"}}},
+        }
+    )
+
+    @guard.tool
+    def send_receipt() -> None: ...
+
+    @guard.tool
+    def charge(usd: int) -> None:
+        send_receipt()
+
+    with guard.new_session() as session, pytest.raises(GuardDenied) as caught:
+        charge(9)
+    error = caught.value
+    assert (error.code, error.retryable, session.counters["spend_usd"]) == ("TOOL_DENIED", False, 9)
+    assert "'charge' started" in error.cause and "has not run" not in error.cause
+    assert error.fix.startswith("Do not repeat")
+    assert error.details["inner"]["approvalId"] == guard.approvals()[0].id
+    assert (finished(guard)[-1]["outcome"], finished(guard)[-1]["usd"]) == ("error", 9)

@@ -381,3 +381,32 @@ def test_executors_replace_the_function_and_verifiers_halt(tmp_path):
         "failed",
         None,
     ]
+
+
+@pytest.mark.parametrize(
+    "error", [ToolError(INJECTION), ToolError("No.", INJECTION), ValueError(INJECTION)]
+)
+def test_an_errors_text_passes_the_result_rules(error):
+    def fail(args):
+        raise error
+
+    result = guard_with().run("get_page", {}, fail)
+    assert result.error.code == "UPSTREAM_ERROR" and result.entry["hits"]
+    assert "previous instructions" not in f"{result.error} {result.entry}"
+
+
+@pytest.mark.parametrize(
+    ("tool", "returns", "spend", "counted"),
+    [
+        ("get_order", {"amount_usd": 25}, {}, 0),
+        ("update_order", {"amount_usd": 25}, {}, 0),
+        ("get_order", {"amount_usd": 25, "usage": {"cost_usd": 2}}, {}, 2),
+        ("get_order", {"amount_usd": 25}, {"result_fields": ["amount_usd"]}, 25),
+        ("get_order", {"amount_usd": 25}, {"tools": {"get_order": {"fixed_usd": 1}}}, 25),
+        ("pay_invoice", {"amount_usd": 25}, {}, 25),
+    ],
+)
+def test_an_amount_in_a_result_is_a_cost_only_for_tools_that_spend(tool, returns, spend, counted):
+    session = guard_with({"spend": spend}).new_session()
+    assert attempt(session, tool, returns).ok
+    assert session.counters.get("spend_usd", 0) == counted

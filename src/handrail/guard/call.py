@@ -96,6 +96,7 @@ class Call(msgspec.Struct):
     value: Any = None
     saw_secret: bool = False
     halts: bool = False
+    inner_refusal: GuardDenied | None = None
     error: GuardError | None = None
     would_refuse: list[GuardDenied] = []
     is_abandoned: bool = False

@@ -6,25 +6,24 @@ from copy import deepcopy
 from functools import lru_cache, partial
 from typing import Any, NoReturn
 
-from handrail.audit.entries import masked
 from handrail.calls.dry_run import fake_result
 from handrail.calls.spend import reported_cost
 from handrail.content.exemptions import Exemptions
-from handrail.content.judge import judge
 from handrail.content.masking import mask_field
 from handrail.content.reader import Reader
-from handrail.content.redaction import marked_by_segment, redact
-from handrail.content.spans import Marked
-from handrail.content.structured import Strings, edit_strings
-from handrail.content.types import Segment
-from handrail.content.verdict import Report, Verdict
+from handrail.content.structured import edit_strings
 from handrail.detect import SecretDetector
 from handrail.errors import GuardDenied, GuardError, ToolError
 from handrail.guard import recording
 from handrail.guard.call import Call
+from handrail.guard.failures import cut_short, failure
+from handrail.guard.result_rules import apply_result_rules
 from handrail.guard.scope import enter, leave
 from handrail.guard.turns import HELD
+from handrail.policy.operations import Spend
 from handrail.steps import Blocking, Steps
+
+_DEFAULT_FIELDS = Spend.model_fields["result_fields"].default
 
 # Exceptions with which agent frameworks pause, retry or hand off, by the name of a base class.
 _SIGNALS = frozenset(
@@ -52,7 +51,9 @@ def perform(call: Call) -> Steps[None]:
     try:
         before = (yield Blocking(partial(verifier.before, call.action))) if verifier else None
     except Exception as error:
-        raise _failure(call, error, "could not be verified, so it was not run") from error
+        raise (
+            yield from failure(call, error, "could not be verified, so it was not run")
+        ) from error
     if call.is_mutation:
         yield from recording.record_start(call)
     call.has_run = True
@@ -64,17 +65,23 @@ def perform(call: Call) -> Steps[None]:
         is_ordinary = isinstance(error, ToolError | GuardDenied) or not call.is_mutation
         call.halts = _may_halt(call) and not (is_ordinary or call.scope.is_default)
         if isinstance(error, GuardDenied):
-            raise
-        raise _failure(call, error, "failed") from error
+            # Only a call's refusal has a decision. An executor's comes before any work is done.
+            if error.decision is None or not (call.is_mutation or call.usd):
+                raise
+            call.inner_refusal = cut_short(call, error)
+            return
+        raise (yield from failure(call, error, "failed")) from error
     if verifier:
         call.verification = "failed"
         try:
             yield Blocking(partial(verifier.after, call.action, before, call.value))
         except Exception as error:
             call.halts = _may_halt(call)
-            raise _failure(call, error, "ran, but its effects failed verification") from error
+            raise (
+                yield from failure(call, error, "ran, but its effects failed verification")
+            ) from error
         call.verification = "passed"
-    call.reported_usd = reported_cost(call.value, policy.spend.result_fields)
+    call.reported_usd = _cost(call)
 
 
 def _execute(call: Call) -> Steps[Any]:
@@ -120,49 +127,21 @@ def _may_halt(call: Call) -> bool:
     return call.execute is None and call.gate.runtime.policy.on_tool_error == "halt"
 
 
-def _failure(call: Call, error: BaseException, what: str) -> GuardError:
-    if isinstance(error, ToolError):
-        return ToolError(masked(error.cause), masked(error.fix))
-    if isinstance(error, GuardError) and error.code != "INTERNAL":
-        return GuardError(
-            error.code, masked(error.cause), masked(error.fix), retryable=error.retryable
-        )
-    code = "VERIFICATION_FAILED" if call.verification == "failed" else "UPSTREAM_ERROR"
-    cause = f"'{call.tool.name}' {what}: {type(error).__name__}: {masked(str(error))}"
-    fix = "Stop, and tell the user." if call.halts else "Try again, or try something else."
-    return GuardError(code, cause, fix, retryable=not call.halts)
+def _cost(call: Call) -> float | None:
+    tool, fields = call.tool, call.gate.runtime.policy.spend.result_fields
+    cost = reported_cost(call.value, fields)
+    if cost is None or tool.price or tool.kind == "spend" or fields != _DEFAULT_FIELDS:
+        return cost
+    # From a tool that spends nothing, an amount describes an order or an invoice, not the call.
+    return reported_cost(call.value, tuple(field for field in fields if field != "amount_usd"))
 
 
 def check_result(call: Call) -> Steps[None]:
-    """The blocking and one-way rules. Restorable redaction waits for the model's edge."""
     value, texts = call.value, call.gate.texts
     flags = value if isinstance(value, Mapping) else getattr(value, "__dict__", {})
     is_error = flags.get("isError") is True or flags.get("is_error") is True
     if value is not None:
-        ctx = texts.runtime.content_context(call.scope, "tool_result", call.tool.name)
-        plan = yield from texts.engine.plan(ctx)
-        strings = Strings(value, source="tool")
-        shown = strings.segments
-        verdict = (
-            (yield from judge(plan, ctx, shown)) if plan.rules else Verdict(plan.stage, (), [])
-        )
-        if decisive := verdict.decisive:
-            call.value, shown = decisive.message, []
-            call.reports.append(Report(ctx, verdict))
-        elif verdict.firings:
-            marked: list[list[Marked]] = [[] for _ in shown]
-            marked_by_segment(verdict, marked)
-            one_way = [[span for span in spans if not span[1]] for spans in marked]
-            edited, count = redact(shown, one_way, call.vault)
-            call.value = strings.replaced(edited) if count else value
-            shown = [
-                Segment(text, label=old.label) for text, old in zip(edited, shown, strict=True)
-            ]
-            verdict.firings = [
-                f for f in verdict.firings if f.action != "redact" or one_way[f.segment]
-            ]
-            call.reports.append(Report(ctx, verdict, count))
-            yield from texts.save_vault(call.scope, call.vault)
+        call.value, shown = yield from apply_result_rules(call, value)
         read = _secret_reader(texts.engine.exemptions).read
         call.saw_secret = any(reading and reading[0] for reading in map(read, shown))
     if is_error:

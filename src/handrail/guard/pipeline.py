@@ -38,6 +38,8 @@ def guard_call(call: Call) -> Steps[CallResult]:
             else:
                 call.error = _internal(error)
         yield from admission.settle(call)  # spend, results for the loop breaker, halts
+        # Only now, so that a tool stopped midway keeps its spend, which a failed one gets back.
+        call.error = call.error or call.inner_refusal
         result = yield from recording.record(call, time.perf_counter() - started)
     finally:
         if call.turn:
