@@ -277,3 +277,44 @@ def test_a_stuck_webhook_does_not_hold_up_a_call(provider):
     release.set()
     outbox.flush(10)
     assert outbox.dropped == 1
+
+
+@pytest.mark.parametrize("scope", ["once", "action", "tool"])
+def test_an_approval_covers_one_upstream(scope):
+    guard = guard_with(ASKING)
+
+    def drop(upstream):
+        return guard.run("drop_table", {"table": "t"}, bool, upstream=upstream)
+
+    request = guard.approve(drop("staging").error.request_id, by="ana", scope=scope)
+    assert request.upstream == "staging" and "'staging'" in request.reasons[-1]
+    assert [drop(to).outcome for to in ("prod", None, "staging")] == ["pending", "pending", "ok"]
+
+
+def test_an_edit_must_name_an_argument():
+    guard = guard_with(ASKING)
+    request_id = refund(guard).error.request_id
+    with pytest.raises(GuardError, match=r"'amont'.*one of: amount"):
+        guard.approve(request_id, by="ana", edits={"amont": 90})
+    assert refund(guard).error.request_id == request_id
+    careless = SimpleNamespace(request=lambda *_: Approval(True, "ana", edits={"amont": 90}))
+    assert code_of(refund(guard_with(ASKING, approval=careless))) == "APPROVAL_DENIED"
+
+
+def test_a_malformed_edit_goes_back_to_the_approver():
+    guard = guard_with(ASKING)
+
+    @guard.tool
+    def repay(amount: int, memo: str = "") -> str:
+        return f"{amount} {memo}"
+
+    def ask():
+        with pytest.raises(ApprovalPending) as caught:
+            repay(900)
+        return caught.value.request_id
+
+    guard.approve(request_id := ask(), by="ana", edits={"amount": "ninety"})
+    assert ask() == ask() == request_id
+    assert "edit cannot be used" in guard.approvals()[0].reasons[-1]
+    guard.approve(request_id, by="ana", edits={"amount": 90, "memo": "part"})
+    assert repay(900)["result"] == "90 part"

@@ -8,6 +8,7 @@ import msgspec
 
 from handrail.calls.approvers import authenticate_approver
 from handrail.calls.state import Rows, dump, load, load_all
+from handrail.content.masking import mask
 from handrail.errors import GuardError
 
 Status = Literal["pending", "approved", "denied", "expired", "consumed"]
@@ -36,6 +37,9 @@ class Request(msgspec.Struct):
     strong: bool = False
     is_listed: bool = False
     """Whether `approval.tools` asked for it, which leaves until expiry for the retry."""
+    upstream: str | None = None
+    editable: tuple[str, ...] = ()
+    """The arguments that an approver may set."""
 
     id: str = ""
     status: Status = "pending"
@@ -54,7 +58,8 @@ class Request(msgspec.Struct):
             "tool": [self.tool, self.capability],
             "capability": [self.capability],
         }
-        binding = [scope, self.agent, self.environment, self.working_directory, *covers[scope]]
+        place = [self.environment, self.working_directory, self.upstream]
+        binding = [scope, self.agent, *place, *covers[scope]]
         return hashlib.sha256(dump(binding)).hexdigest()
 
     def as_of(self, now: float) -> "Request":
@@ -74,6 +79,7 @@ class Grant(msgspec.Struct):
     strong: bool
     expires_at: float
     key: str
+    upstream: str | None = None
 
 
 def find(rows: Rows, wanted: Request, now: float) -> Request | Grant | None:
@@ -146,6 +152,8 @@ def approve(
             "This call needs strong approval.",
             "Give the token of an approver made with `handrail approvers add NAME --strong`.",
         )
+    if problem := edit_problem(request, edits or {}):
+        raise problem
     request.decided_by, request.note = approver.name if approver else by, note
     request.status, request.edits = "approved", edits or None
     if scope != "once":
@@ -154,6 +162,32 @@ def approve(
     elif not request.is_listed:
         request.expires_at = now + _RETRY_WITHIN_S
         rows.put(f"asked/{request.key('once')}", dump(request.id), request.expires_at)
+    _save(rows, request)
+    return request
+
+
+def edit_problem(request: Request, edits: dict[str, Any]) -> GuardError | None:
+    """A misspelt name would leave the value that the approver meant to change as it was."""
+    unknown = next((name for name in edits if name not in request.editable), None)
+    if unknown is None:
+        return None
+    names = mask(", ".join(request.editable))
+    return _problem(
+        f"'{mask(request.tool)}' has no argument {mask(unknown)[:64]!r} to edit.",
+        f"Use one of: {names}." if names else "Approve it unedited, or deny it.",
+    )
+
+
+def reopen(
+    rows: Rows, approved: Request, reasons: tuple[str, ...], now: float, ttl_s: float
+) -> Request | None:
+    """Put back a request whose edit cannot run. None if it has changed since it was read."""
+    request = get(rows, approved.id, now)
+    if request != approved:
+        return None
+    request.status, request.reasons, request.expires_at = "pending", reasons, now + ttl_s
+    request.edits = request.decided_by = request.note = None
+    rows.put(f"asked/{request.key('once')}", dump(request.id), request.expires_at)
     _save(rows, request)
     return request
 
@@ -198,6 +232,7 @@ def _grant(rows: Rows, request: Request, scope: Scope, minutes: int, now: float)
         request.strong,
         expires,
         key,
+        request.upstream,
     )
     rows.put(f"grant/{key}", dump(grant), expires)
 

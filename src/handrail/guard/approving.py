@@ -7,7 +7,7 @@ from typing import Any
 import msgspec
 
 from handrail.audit.canonical import digest
-from handrail.audit.entries import masked, timestamp, valid_unicode
+from handrail.audit.entries import masked, shown_name, timestamp, valid_unicode
 from handrail.calls import approvals
 from handrail.calls.approvals import Grant, Request
 from handrail.calls.decision import Decision
@@ -41,19 +41,31 @@ def get_approval(call: Call) -> Steps[None]:
         return
     if call.edits:
         raise denied("Another call has already used this approval.", _FINAL, "APPROVAL_DENIED")
+    if call.upstream:
+        # As a reason it reaches every approver: the queue's listing, alerts and providers.
+        where = f"It goes to the upstream '{shown_name(call.upstream)}'."
+        decision = msgspec.structs.replace(decision, reasons=(*decision.reasons, where))
     run_id = call.scope.id
     wanted = _request(
         runtime, call.tool.name, call.arguments or {}, run_id.agent, run_id.run, run_id.is_named
     )
     wanted.capability, wanted.is_listed = call.tool.capability, call.tool.needs_approval
     wanted.reasons, wanted.risk_score = decision.reasons, decision.risk_score
-    wanted.strong = decision.strong_approval
+    wanted.strong, wanted.upstream = decision.strong_approval, call.upstream
+    wanted.editable = tuple(
+        call.registered.signature.names if call.registered else wanted.arguments
+    )
     if call.gate.approval:
         yield from _ask_provider(call, call.gate.approval, wanted, decision)
     else:
         yield from _ask_queue(call, wanted)
     if call.edits:
-        yield from _check_edited(call, wanted)
+        try:
+            yield from _check_edited(call, wanted)
+        except GuardDenied as refusal:
+            if refusal.retryable:
+                raise
+            raise (yield from _refuse_edit(call, wanted, refusal)) from None
 
 
 def _ask_queue(call: Call, wanted: Request) -> Steps[None]:
@@ -104,6 +116,9 @@ def _ask_provider(
     own_names = {role: own for own, role in call.tool.roles.canonical.items() if own in sent}
     call.approved_by = by
     call.edits = {own_names.get(name, name): value for name, value in (answer.edits or {}).items()}
+    if problem := approvals.edit_problem(wanted, call.edits):
+        cause = f"The reviewer's edit cannot be used. {problem.cause} {problem.fix}"
+        raise denied(cause, "Tell the user.", "APPROVAL_DENIED")
 
 
 def _check_edited(call: Call, approved: Request) -> Steps[None]:
@@ -112,9 +127,25 @@ def _check_edited(call: Call, approved: Request) -> Steps[None]:
     yield from checks.check_content(call)
     yield from checks.check_policy(call)
     if call.decision and call.decision.strong_approval and not approved.strong:
-        raise denied(
-            "The reviewer's edit needs strong approval, which it lacks.", _FINAL, "APPROVAL_DENIED"
+        raise denied("It needs strong approval, which it lacks.", _FINAL, "APPROVAL_DENIED")
+
+
+def _refuse_edit(call: Call, wanted: Request, refusal: GuardDenied) -> Steps[GuardDenied]:
+    """The model cannot correct a reviewer's edit, so the request goes back to the reviewer."""
+    runtime, permit = call.gate.runtime, call.permit
+    cause = f"The reviewer's edit cannot be used. {refusal.cause}"
+    is_malformed = refusal.code == "INVALID_ARGUMENTS"
+    call.approved_by = None
+    if isinstance(permit, Request):
+        wanted.reasons, ttl_s = (*wanted.reasons, cause), runtime.policy.approval.ttl_s
+        reopened = yield from runtime.write(
+            lambda rows: approvals.reopen(rows, permit, wanted.reasons, time.time(), ttl_s)
         )
+        if reopened:
+            yield from runtime.announce(approval_event("APPROVAL_REQUIRED", reopened))
+        if is_malformed:
+            return _pending(wanted, permit.id, timestamp((reopened or permit).expires_at))
+    return denied(cause, "Tell the user.", "APPROVAL_DENIED" if is_malformed else refusal.code)
 
 
 def ask_about_content(
