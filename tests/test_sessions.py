@@ -245,3 +245,48 @@ def test_a_tool_stopped_by_an_inner_refusal_keeps_its_spend_and_is_not_to_be_rep
     assert error.fix.startswith("Do not repeat")
     assert error.details["inner"]["approvalId"] == guard.approvals()[0].id
     assert (finished(guard)[-1]["outcome"], finished(guard)[-1]["usd"]) == ("error", 9)
+
+
+@pytest.mark.parametrize("is_async", [False, True])
+def test_a_call_that_queues_behind_its_own_tool_gives_up(is_async):
+    session = guard_with(turn_timeout=0.05).new_session()
+
+    def inner():
+        if is_async:
+            return asyncio.run(session.arun("save_in", {}, bool))
+        return session.run("save_in", {}, bool)
+
+    def outer(args):
+        errors.append(pool.submit(inner).result(10).error)
+
+    errors = []
+    with ThreadPoolExecutor(1) as pool:
+        assert session.run("save_out", {}, outer).ok
+    assert errors[0].retryable and "copy_context" in errors[0].fix
+    assert attempt(session, "save_next").ok
+
+
+def test_a_queue_that_moves_may_take_longer_than_the_timeout():
+    session = guard_with(turn_timeout=0.5).new_session()
+
+    async def main():
+        calls = (session.arun("save_x", {"id": n}, lambda _: asyncio.sleep(0.1)) for n in range(8))
+        return await asyncio.gather(*calls)
+
+    assert all(result.ok for result in asyncio.run(main()))
+
+
+def test_waiters_that_fill_the_loops_threads_do_not_stop_the_call_they_wait_for():
+    session = guard_with(turn_timeout=5).new_session()
+
+    def save(args):
+        time.sleep(0.02)
+
+    async def main():
+        asyncio.get_running_loop().set_default_executor(ThreadPoolExecutor(2))
+        first = [asyncio.create_task(session.arun("save_x", {"id": n}, save)) for n in (0, 1)]
+        await asyncio.sleep(0.005)
+        rest = (asyncio.to_thread(session.run, "save_x", {"id": n}, save) for n in range(2, 6))
+        return await asyncio.gather(*first, *rest)
+
+    assert all(result.ok for result in asyncio.run(main()))

@@ -9,7 +9,7 @@ A generator yields what it waits for and is sent the outcome, or has the excepti
 import logging
 import threading
 from collections.abc import Awaitable, Callable, Generator
-from concurrent.futures import Future
+from concurrent.futures import Future, ThreadPoolExecutor
 from concurrent.futures import wait as wait_for
 from contextvars import copy_context
 from functools import partial
@@ -105,13 +105,19 @@ def run(steps: Steps[T]) -> T:
         return result
 
 
-async def arun(steps: Steps[T]) -> T:
-    """Drive `steps` without blocking the running event loop."""
+async def arun(steps: Steps[T], holds_others_up: Callable[[], bool] = bool) -> T:
+    """Drive `steps` without blocking the running event loop.
+
+    While `holds_others_up()`, blocking calls get threads of their own, because the loop's shared
+    threads may all be taken by those who wait.
+    """
     try:
         wait = next(steps)
         while True:
             try:
-                outcome = await (_wait_aside(wait) if isinstance(wait, Blocking) else wait)
+                outcome = await (
+                    _wait_aside(wait, holds_others_up) if isinstance(wait, Blocking) else wait
+                )
             except BaseException as error:
                 wait = steps.throw(error)
             else:
@@ -121,7 +127,7 @@ async def arun(steps: Steps[T]) -> T:
         return result
 
 
-async def _wait_aside(wait: Blocking) -> Any:
+async def _wait_aside(wait: Blocking, holds_others_up: Callable[[], bool]) -> Any:
     if wait.attempt:
         try:
             return wait.attempt()
@@ -129,7 +135,15 @@ async def _wait_aside(wait: Blocking) -> Any:
             pass
     import asyncio
 
-    return await (wait.twin() if wait.twin else asyncio.to_thread(wait.call))
+    if wait.twin:
+        return await wait.twin()
+    if not holds_others_up():
+        return await asyncio.to_thread(wait.call)
+    # Not a daemon thread: a mutation that has started must outlast the interpreter's exit.
+    own = ThreadPoolExecutor(1, "handrail")
+    outcome = own.submit(copy_context().run, wait.call)
+    own.shutdown(wait=False)
+    return await asyncio.wrap_future(outcome)
 
 
 def _wait_inline(wait: Awaitable[Any] | Blocking) -> Any:

@@ -52,6 +52,7 @@ class Gate(msgspec.Struct):
     judge: Judge | None
     approval: ApprovalProvider | None
     approval_timeout: float
+    turn_timeout: float
 
 
 class Call(msgspec.Struct):

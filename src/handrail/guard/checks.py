@@ -34,7 +34,10 @@ def wait_for_turn(call: Call) -> Steps[None]:
     if is_verified or (call.is_mutation and not call.scope.is_default):
         call.turn = call.scope.turns.join()
         if call.turn:
-            yield from call.turn.wait()
+            gate = call.gate
+            # The call ahead may spend this long on its approval before its tool starts.
+            asking = gate.approval_timeout if gate.approval else gate.runtime.policy.approval.wait_s
+            yield from call.turn.wait(gate.turn_timeout + asking)
 
 
 def check_standing(call: Call) -> Steps[None]:

@@ -16,6 +16,7 @@ from handrail.guard.call import Call, CallResult, Gate
 from handrail.guard.pipeline import guard_call
 from handrail.guard.registry import Registered
 from handrail.guard.scope import Scope
+from handrail.guard.turns import HELD
 from handrail.steps import arun, run
 
 CallSpec = tuple[str, Mapping[str, Any]] | Mapping[str, Any]
@@ -124,7 +125,7 @@ async def afinish(call: Call) -> CallResult:
     """If the caller is cancelled, a tool that has started runs on, and its entry is written."""
     import asyncio
 
-    task = asyncio.create_task(arun(guard_call(call)))
+    task = asyncio.create_task(arun(guard_call(call), lambda: bool(call.turn or HELD.get())))
     try:
         return await asyncio.shield(task)
     except asyncio.CancelledError:

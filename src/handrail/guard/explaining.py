@@ -24,7 +24,9 @@ def explain(
         tool = registered.tool
     else:
         tool = describe_tool(name, policy, given={"capability": name} if is_capability else None)
-    call = Call(Gate(gate.runtime, gate.texts, None, None, 0), scope, tool, arguments, registered)
+    call = Call(
+        Gate(gate.runtime, gate.texts, None, None, 0, 0), scope, tool, arguments, registered
+    )
     try:
         call.refuse(None if is_capability else scope_refusal(tool, None, None))
         run(checks.check_arguments(call))

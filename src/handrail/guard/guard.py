@@ -63,6 +63,7 @@ class Guard(Surface):
         context: Mapping[str, Any] | None = None,
         approval: ApprovalProvider | None = None,
         approval_timeout: float = 30,
+        turn_timeout: float = 60,
         judge: Judge | None = None,
         rules: Rules = (),
         vault_store: VaultStore | None = None,
@@ -79,7 +80,12 @@ class Guard(Surface):
         reporter = Reporter(on_event, fingerprint) if on_event else None
         vaults = InMemoryVaultStore() if vault_store is None else vault_store
         self._gate = Gate(
-            runtime, Texts(runtime, engine, vaults, reporter), judge, approval, approval_timeout
+            runtime,
+            Texts(runtime, engine, vaults, reporter),
+            judge,
+            approval,
+            approval_timeout,
+            turn_timeout,
         )
         self._dispatcher = Dispatcher(self._gate)
         self._bundle: Bundle | None = None

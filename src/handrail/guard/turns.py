@@ -2,10 +2,13 @@
 
 import sys
 import threading
+import time
 from concurrent.futures import Future
+from contextlib import suppress
 from contextvars import ContextVar
+from functools import partial
 
-from handrail.errors import GuardError
+from handrail.errors import GuardError, denied
 from handrail.steps import Blocking, Steps
 
 HELD: ContextVar[tuple["Turn", ...]] = ContextVar("handrail_turns", default=())
@@ -19,9 +22,25 @@ class Turn:
         # A waiter that is cancelled must not cancel what it waited for.
         self.ended.set_running_or_notify_cancel()
 
-    def wait(self) -> Steps[None]:
-        if self._previous and not self._previous.done():
-            yield Blocking(self._wait_in_thread, twin=self._wait_in_task)
+    def wait(self, timeout: float) -> Steps[None]:
+        """Gives up once the queue has stood still for `timeout`, however long the queue is."""
+        previous, joined_at = self._previous, time.monotonic()
+        while previous and not previous.done():
+            left = max(joined_at, self.queue.moved_at) + timeout - time.monotonic()
+            if left <= 0:
+                raise denied(
+                    f"The call has not run: it waited {timeout:g} seconds for an earlier call in "
+                    "this session to end. That call is slow, or is waiting for this one.",
+                    "Try again later. A tool that calls tools from a thread must start it with "
+                    "contextvars.copy_context().run; slow tools need a higher turn_timeout.",
+                    retryable=True,
+                )
+            left = min(left, threading.TIMEOUT_MAX)
+            yield Blocking(
+                partial(_wait_in_thread, previous, left),
+                twin=partial(_wait_in_task, previous, left),
+            )
+        self.queue.moved_at = time.monotonic()
 
     def end(self) -> None:
         previous, self._previous = self._previous, None
@@ -30,28 +49,32 @@ class Turn:
         else:
             self.ended.set_result(None)
 
-    def _wait_in_thread(self) -> None:
-        asyncio = sys.modules.get("asyncio")
-        if asyncio and asyncio._get_running_loop():
-            raise GuardError(
-                "INTERNAL",
-                "A sync call on the event loop would wait for a call that needs that loop.",
-                "Use acall here.",
-            )
-        if self._previous:
-            self._previous.result()
 
-    async def _wait_in_task(self) -> None:
-        import asyncio
+def _wait_in_thread(previous: "Future[None]", seconds: float) -> None:
+    asyncio = sys.modules.get("asyncio")
+    if asyncio and asyncio._get_running_loop():
+        raise GuardError(
+            "INTERNAL",
+            "A sync call on the event loop would wait for a call that needs that loop.",
+            "Use acall here.",
+        )
+    with suppress(TimeoutError):
+        previous.result(seconds)
 
-        if self._previous:
-            await asyncio.wrap_future(self._previous)
+
+async def _wait_in_task(previous: "Future[None]", seconds: float) -> None:
+    import asyncio
+
+    with suppress(TimeoutError):
+        await asyncio.wait_for(asyncio.wrap_future(previous), seconds)
 
 
 class Turns:
     def __init__(self) -> None:
         self._last: Future[None] | None = None
         self._lock = threading.Lock()
+        self.moved_at = 0.0
+        """When the latest turn began."""
 
     def join(self) -> Turn | None:
         """None for a call made by the tool whose turn it is, which runs inline."""
