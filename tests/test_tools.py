@@ -410,3 +410,20 @@ def test_an_amount_in_a_result_is_a_cost_only_for_tools_that_spend(tool, returns
     session = guard_with({"spend": spend}).new_session()
     assert attempt(session, tool, returns).ok
     assert session.counters.get("spend_usd", 0) == counted
+
+
+@pytest.mark.parametrize("nameless", [{"description": "x"}, {"arguments": {}}, None, (), 7])
+def test_a_call_without_a_name_is_explained(nameless):
+    guard = guard_with()
+    with pytest.raises(GuardError, match="has no name"):
+        guard.run(nameless, {}, bool)
+    with pytest.raises(GuardError, match="none was run"):
+        guard.call_many([("get_x", {}), nameless])
+    assert not finished(guard)
+
+
+@pytest.mark.parametrize("reason", [None, OSError("disk")])
+def test_a_halt_takes_any_reason(reason):
+    guard = guard_with()
+    guard.halt(reason)
+    assert attempt(guard, "get_x").error.code == "KILLED"

@@ -91,8 +91,7 @@ class Dispatcher:
 
     def batches(self, scope: Scope, specs: Iterable[CallSpec]) -> Iterator[list[Call]]:
         """Reads that follow one another go together; a mutation goes alone."""
-        pairs = ((s["name"], s.get("arguments")) if isinstance(s, Mapping) else s for s in specs)
-        calls = [self.named(scope, name, arguments) for name, arguments in pairs]
+        calls = [self.named(scope, *_name_and_arguments(spec)) for spec in specs]
         for is_mutation, group in groupby(calls, key=lambda call: call.is_mutation):
             neighbours = list(group)
             yield from ([call] for call in neighbours) if is_mutation else [neighbours]
@@ -100,7 +99,16 @@ class Dispatcher:
     def _describe(self, tool: Any) -> Tool:
         if isinstance(tool, str):
             return self.gate.runtime.describe(tool)
-        fields = tool_fields(tool)
+        try:
+            fields = tool_fields(tool)
+        except TypeError:
+            fields = {}
+        if not (isinstance(fields.get("name"), str) and fields["name"]):
+            raise GuardError(
+                "INVALID_ARGUMENTS",
+                "The tool has no name.",
+                "Pass its name, or a definition with `name` at the top level.",
+            )
         hints = dict(fields.get("annotations") or {})
         for snake, camel in (
             ("read_only_hint", "readOnlyHint"),
@@ -111,6 +119,18 @@ class Dispatcher:
         return describe_tool(
             fields["name"], self.gate.runtime.policy, annotations=hints, output_schema=schema
         )
+
+
+def _name_and_arguments(spec: Any) -> tuple[str, Any]:
+    if isinstance(spec, Mapping) and "name" in spec:
+        return spec["name"], spec.get("arguments")
+    if isinstance(spec, tuple | list) and len(spec) == 2:
+        return spec[0], spec[1]
+    raise GuardError(
+        "INVALID_ARGUMENTS",
+        "One of the calls does not give a tool's name and arguments, so none was run.",
+        "Give each as (name, arguments), or as a mapping with `name` and `arguments`.",
+    )
 
 
 def finish(call: Call) -> CallResult:

@@ -255,9 +255,10 @@ class Guard(Surface):
             operator.decide(runtime, lambda rows, now: queue.deny(rows, request_id, now, by, note))
         )
 
-    def halt(self, reason: str = "") -> None:
+    def halt(self, reason: str | None = "") -> None:
         """Refuse every tool call, in every process that shares the store."""
-        run(operator.halt(self._gate.runtime, reason))
+        # An emergency stop must not fail over the type of its reason.
+        run(operator.halt(self._gate.runtime, str(reason or "")))
 
     def resume(self) -> None:
         """Turn the kill switch off, whatever turned it on."""
