@@ -52,6 +52,7 @@ class Gate(msgspec.Struct):
     judge: Judge | None
     approval: ApprovalProvider | None
     approval_timeout: float
+    turn_timeout: float
 
 
 class Call(msgspec.Struct):
@@ -96,6 +97,7 @@ class Call(msgspec.Struct):
     value: Any = None
     saw_secret: bool = False
     halts: bool = False
+    inner_refusal: GuardDenied | None = None
     error: GuardError | None = None
     would_refuse: list[GuardDenied] = []
     is_abandoned: bool = False

@@ -63,6 +63,7 @@ class Guard(Surface):
         context: Mapping[str, Any] | None = None,
         approval: ApprovalProvider | None = None,
         approval_timeout: float = 30,
+        turn_timeout: float = 60,
         judge: Judge | None = None,
         rules: Rules = (),
         vault_store: VaultStore | None = None,
@@ -79,7 +80,12 @@ class Guard(Surface):
         reporter = Reporter(on_event, fingerprint) if on_event else None
         vaults = InMemoryVaultStore() if vault_store is None else vault_store
         self._gate = Gate(
-            runtime, Texts(runtime, engine, vaults, reporter), judge, approval, approval_timeout
+            runtime,
+            Texts(runtime, engine, vaults, reporter),
+            judge,
+            approval,
+            approval_timeout,
+            turn_timeout,
         )
         self._dispatcher = Dispatcher(self._gate)
         self._bundle: Bundle | None = None
@@ -249,9 +255,10 @@ class Guard(Surface):
             operator.decide(runtime, lambda rows, now: queue.deny(rows, request_id, now, by, note))
         )
 
-    def halt(self, reason: str = "") -> None:
+    def halt(self, reason: str | None = "") -> None:
         """Refuse every tool call, in every process that shares the store."""
-        run(operator.halt(self._gate.runtime, reason))
+        # An emergency stop must not fail over the type of its reason.
+        run(operator.halt(self._gate.runtime, str(reason or "")))
 
     def resume(self) -> None:
         """Turn the kill switch off, whatever turned it on."""
