@@ -1,6 +1,6 @@
 import pytest
 
-from handrail import Guard
+from handrail import Guard, GuardError
 from handrail.content import Segment, Vault, scan
 from handrail.content.restoring import restore_answer
 from handrail.content.rules import Rule
@@ -54,3 +54,16 @@ def test_a_value_is_restored_unless_a_url_would_carry_it_away(text, is_restored)
     vault = Vault()
     vault.placeholder("pii.ip_address", "10.1.2.3")
     assert ("10.1.2.3" in restore_answer(text, vault, lambda host: False)) is is_restored
+
+
+def test_a_read_is_refused_when_its_url_cannot_be_restored():
+    guard = Guard()
+
+    @guard.tool()
+    def get_page(url: str) -> str:
+        return url
+
+    with guard.new_session():
+        url = guard.scan("https://crm.example/u?email=ana@example.com").text
+        with pytest.raises(GuardError, match="cannot be put back"):
+            get_page(url)

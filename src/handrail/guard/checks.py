@@ -80,13 +80,13 @@ def check_arguments(call: Call) -> Steps[None]:
     arguments = json_arguments(call.given)
     if not call.scope.is_default:
         call.vault = yield from call.gate.texts.load_vault(call.scope)
-    if call.vault.values and call.tool.restores:
+    if restores := call.vault.values and call.tool.restores:
         trusted = call.gate.runtime.assessor.rules.allows_host
         arguments = edit_strings(
             arguments, lambda text, _: restore_answer(text, call.vault, trusted)
         )
     _accept(call, arguments)
-    if call.is_mutation:
+    if call.is_mutation or restores:
         _refuse_placeholders(call, arguments)
 
 
@@ -118,7 +118,8 @@ def _refuse_placeholders(call: Call, arguments: dict[str, Any]) -> None:
                 if call.scope.is_default
                 else call.vault.has_issued(match[0])
             )
-            if is_ours:
+            # A read may look for a one-way placeholder, but a URL left unrestored is a wrong URL.
+            if is_ours and (call.is_mutation or match[0] in call.vault.values):
                 raise invalid(
                     masked(name, 64),
                     f"holds {match[0]}, which stands for a hidden value "

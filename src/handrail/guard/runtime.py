@@ -62,9 +62,7 @@ class Runtime:
         self._state_dir = policy.path(policy.state.dir)
         self.store = _open_store(store, self._state_dir)
         self.audit = _open_audit(audit, policy, in_memory=store == "memory")
-        self.kill = KillSwitch(
-            policy.path(policy.kill.file or f"{policy.state.dir}/KILL"), policy.kill.env
-        )
+        self.kill = KillSwitch(policy.kill_file, policy.kill.env)
         self.describe: Callable[[str], Tool] = lru_cache(maxsize=4096)(
             partial(describe_tool, policy=policy)
         )
