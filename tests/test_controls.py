@@ -2,6 +2,7 @@ import hashlib
 import time
 import uuid
 from concurrent.futures import ThreadPoolExecutor
+from datetime import UTC, datetime
 
 import jsonschema
 import pytest
@@ -65,6 +66,13 @@ def test_agent_scopes_and_keys():
         ("read_email", {}, "read read"),
         ("crm_delete_contact", {}, "write delete"),
         ("get_or_create_user", {}, "write create"),
+        ("get_and_delete_user", {}, "write delete"),
+        ("search_index_delete", {}, "write delete"),
+        ("load_balancer_delete", {"readOnlyHint": True}, "write delete"),
+        ("search_replace", {}, "write update"),
+        ("search_for_update", {}, "read read"),
+        ("search_blog_post", {}, "read read"),
+        ("get_status_update", {}, "read read"),
         ("sendEmail", {}, "write send"),
         ("order_pizza", {}, "spend spend"),
         ("stripe_list_charges", {}, "read read"),
@@ -123,7 +131,8 @@ def test_a_repeat_is_halted_whatever_its_noise_but_other_calls_go_on():
             guard,
             "save_x",
             text=text,
-            at=f"2027-01-02T10:00:0{n}Z",
+            at=datetime.now(UTC).isoformat(),
+            timestamp=f"2020-01-02T10:00:0{n}Z",
             trace=str(uuid.uuid4()),
             meta={"try": n},
             id=7,
@@ -161,6 +170,56 @@ def test_polling_and_editing_are_work_but_the_same_error_is_not():
     )
     failures = [code_of(guard.run("get_export", {}, lambda args: 1 / 0)) for _ in range(3)]
     assert failures == ["UPSTREAM_ERROR", "UPSTREAM_ERROR", "LOOP_DETECTED"]
+
+
+@pytest.mark.parametrize(
+    ("tool", "result"),
+    [
+        ("stripe_charge", lambda n: {"id": str(uuid.uuid4()), "balance": n}),
+        ("send_email", lambda n: f"queued as number {n}"),
+        ("create_ticket", lambda n: n),
+        ("update_row", lambda n: {"id": n, "updated_at": 1700000000 + n, "ok": True}),
+        ("run_job", lambda n: f"Job {uuid.uuid4()} began at 2020-01-02T10:00:0{n}Z"),
+    ],
+)
+def test_a_fresh_receipt_does_not_excuse_a_repeated_mutation(tool, result):
+    guard = guard_with()
+    results = [code_of(attempt(guard, tool, result(n), amount=5)) for n in range(5)]
+    assert results == ["ok"] * 2 + ["LOOP_DETECTED"] * 3
+
+
+def test_commands_and_web_requests_may_poll():
+    guard = guard_with(
+        {
+            "tools": {"web": {"capability": "network.request"}},
+            "defaults": {"effect": "allow"},
+            "loop": {},
+        }
+    )
+    url = "http://127.0.0.1/job"
+    assert all(attempt(guard, "run_check", f"{n}% done").ok for n in range(6))
+    assert all(attempt(guard, "web", n, url=url).ok for n in range(6))
+    assert sum(attempt(guard, "web", n, url=url, method="POST").ok for n in range(6)) == 2
+
+
+@pytest.mark.parametrize(
+    ("tool", "name", "value", "runs"),
+    [
+        ("create_event", "start", "2020-01-0{}T09:00:00Z", 4),
+        ("refund", "charge", "ch_3Nabc{}defgh", 4),
+        ("delete_issue", "issue", "0000000{}-aaaa-bbbb-cccc-dddddddddddd", 4),
+        ("cherry_pick", "sha", "a" * 39 + "{}", 4),
+        ("approve_request", "request_id", "req_abcdefg{}", 4),
+        ("refund", "request_id", "req_abcdefg{}", 2),
+        ("http_request", "requestId", "{}", 2),
+        ("refund", "Idempotency-Key", "try {}", 2),
+        ("refund", "nonce", "{}", 2),
+    ],
+)
+def test_a_batch_is_not_a_loop_but_a_retry_is(tool, name, value, runs):
+    guard = guard_with()
+    calls = [{name: value.format(n), "note": "same"} for n in range(1, 5)]
+    assert sum(attempt(guard, tool, **arguments).ok for arguments in calls) == runs
 
 
 def test_the_window_forgets():

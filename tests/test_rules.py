@@ -376,3 +376,100 @@ def test_a_filtered_delete_of_the_working_directory_asks_whatever_risk_is_accept
     rules = [rule("shell.execute", "allow", max_risk=100)]
     lines = "find . -name '*.pyc' -delete", "find . -delete", "find src -name '*.pyc' -delete"
     assert [effect(rules, "shell.execute", cmd=line) for line in lines] == ["ask", "deny", "allow"]
+
+
+@pytest.mark.parametrize(
+    ("tool", "arguments", "expected"),
+    [
+        ("shell", {"command": ["rm", "-rf", "/"]}, "deny"),
+        ("shell", {"Command": ["ls", "rm -rf /"]}, "deny"),
+        ("shell", {"command": ["rm", "-rf", "build"]}, "allow"),
+        ("write_file", {"filePath": "~/.ssh/id_rsa"}, "deny"),
+        ("write_file", {"filePath": ".handrail/KILL"}, "deny"),
+        ("move_file", {"source": ".env", "destination": "a"}, "deny"),
+        ("copyFile", {"source": "a", "destination": ".env"}, "deny"),
+        ("move_file", {"source": "a", "destination": "b"}, "allow"),
+        ("add_citation", {"source": ".env"}, "allow"),
+    ],
+)
+def test_hard_denials_know_the_usual_forms_of_arguments(tool, arguments, expected):
+    assert Guard().explain(tool, arguments).effect == expected
+
+
+@pytest.mark.parametrize(
+    ("to", "expected"),
+    [
+        ("b@ok.com", "allow"),
+        ('"Doe, Jo" <a@OK.com>; Bo <b@ok.com>,', "allow"),
+        ("a@evil.com, b@ok.com", "deny"),
+        ("a@EVIL.com", "deny"),
+        ("Al <a@evil.com.>", "deny"),
+        ("a@evil.com b@ok.com", "deny"),
+        ("a@evil.com <b@ok.com>", "deny"),
+        ("a@evil.com@ok.com", "deny"),
+        (["b@ok.com", "a@evil.com\nb@ok.com"], "deny"),
+    ],
+)
+@pytest.mark.parametrize("name", ["to", "audience"])
+def test_recipient_rules_test_each_address(name, to, expected):
+    def verdict(*rules):
+        tools = {"mail": {"capability": "email.send", "recipient_args": [name]}}
+        policy = {"tools": tools, "defaults": {"effect": "deny"}, "rules": list(rules)}
+        return guard_with(policy).explain("mail", {name: to}).policy_result
+
+    ours = rule("email.send", "allow", args={name: {"matches": r".*@ok\.com"}})
+    theirs = rule("email.send", "deny", args={name: {"matches": r".*@evil\.com"}})
+    assert verdict(ours) == verdict(theirs, rule("email.send", "allow")) == expected
+
+
+def test_the_support_starter_looks_refunds_up_and_changes_nothing_by_a_look_up():
+    guard = guard_with(STARTERS / "support.yaml")
+    for name in ("get_refund_status", "list_refunds", "search_refund_policy"):
+        assert attempt(guard, name, id=1).ok
+    for name in ("get_and_delete_user", "search_index_delete", "get_or_create_user"):
+        assert codes(guard, name, 1, id=1) == ["TOOL_DENIED"]
+
+
+@pytest.fixture
+def coding(tmp_path):
+    (tmp_path / ".git/refs").mkdir(parents=True)
+    (tmp_path / ".git/refs/main").touch()
+    (tmp_path / "handrail.yaml").write_text((STARTERS / "coding.yaml").read_text())
+    return guard_with(tmp_path / "handrail.yaml")
+
+
+@pytest.mark.parametrize(
+    ("line", "expected"),
+    [
+        ("ls *", "allow"),
+        ("wc -l *", "allow"),
+        ("cat *.yaml", "allow"),
+        ("echo > handrail.yaml", "deny"),
+        ("sed -i s/a/b/ *.yaml", "deny"),
+        ("mv handrail.yaml old", "deny"),
+        ("frobnicate handrail.yaml", "deny"),
+        ("git checkout main -- handrail.yaml", "deny"),
+        ("git rm handrail.yaml", "deny"),
+        ("ln -s handrail.yaml a; echo > a", "deny"),
+        ("find . -name '*.yaml' -exec frobnicate {} +", "deny"),
+        ("find . -name '*.yaml' -delete", "deny"),
+        ("find . -name '*.pyc' -delete", "ask"),
+        (r"find . -type f \( -name '*.pyc' -o -name '*.pyo' \) -delete", "ask"),
+        ("find . -type d -name __pycache__ -exec rm -rf {} +", "ask"),
+        ("find . -name main -delete", "deny"),
+        ("find . -name '.g*' -exec rm -rf {} +", "deny"),
+        ("find . ! -name '*.pyc' -delete", "deny"),
+        ("find . -name '*.pyc' -o -delete", "deny"),
+        ("find . -delete -name '*.pyc'", "deny"),
+    ],
+)
+def test_the_coding_starter_guards_its_policy_and_git_from_changes_only(coding, line, expected):
+    assert coding.explain("shell.execute", {"cmd": line}).effect == expected
+
+
+def test_tools_may_read_the_policy_file_but_not_write_it(tmp_path):
+    (tmp_path / "handrail.yaml").write_text("version: 1")
+    guard = guard_with(tmp_path / "handrail.yaml")
+    tools = "read_file", "write_file", "download_file", "frobnicate"
+    effects = [guard.explain(tool, {"path": "handrail.yaml"}).effect for tool in tools]
+    assert effects == ["allow", "deny", "deny", "deny"]

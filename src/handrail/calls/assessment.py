@@ -7,6 +7,7 @@ from itertools import islice
 from typing import TYPE_CHECKING
 
 from handrail.calls.action import Action, CallContext
+from handrail.calls.classify import only_looks
 from handrail.calls.risk import Assessment
 from handrail.calls.roles import Targets, resolve
 from handrail.calls.rules import CompiledRule, RuleBook, RuleSet, Subject
@@ -26,12 +27,13 @@ _PHRASES: dict[Effect, str] = {"allow": "allows", "ask": "asks about", "deny": "
 
 
 class Assessor:
-    """`own_paths` are Handrail's policy and state, which no agent may touch."""
+    """`own_paths` are Handrail's policy and state, which no agent may change."""
 
     def __init__(self, policy: Policy, context: CallContext, own_paths: Collection[str]) -> None:
         self.rules = RuleBook(policy, context)
         self._policy, self._context = policy, context
         self._own_paths = {os.path.realpath(path) for path in own_paths}
+        self._policy_file = os.path.realpath(policy.file) if policy.file else None
         self._own_folders = tuple(f"{path}/" for path in self._own_paths)
         self._is_strict = policy.has_capability_keys
         self._default: Effect = policy.defaults.effect if self._is_strict else "allow"
@@ -48,6 +50,7 @@ class Assessor:
             is_outbound=tool.is_outbound or bool(targets.hosts),
             sensitive=sensitive_kinds(action.arguments),
             arguments=action.arguments,
+            recipients=tool.roles.recipients,
             in_production=self._context.environment == "production",
         )
         rules = self.rules.for_tool(tool.capability, tool.name)
@@ -60,7 +63,8 @@ class Assessor:
             subject = Subject("path", real, written, use == "delete" and os.path.isdir(real))
             what = f"the path in argument '{name}'"
             rule = self._apply(found, rules, subject, what) if capability else None
-            self._weigh_path(found, subject, use, what, rule)
+            may_write = real == self._policy_file and not capability and not only_looks(tool.name)
+            self._weigh_path(found, subject, "write" if may_write else use, what, rule)
         for name, host in targets.hosts if capability else ():
             self._apply(found, rules, Subject("host", host), f"the host in argument '{name}'")
         for name, line in targets.commands:
@@ -76,7 +80,7 @@ class Assessor:
         by_default: bool | None = None,
     ) -> CompiledRule | None:
         """`by_default` is given for what a command reaches: whether `defaults.effect` covers it."""
-        rule = rules.winner(subject, found.arguments, found.sensitive)
+        rule = rules.winner(subject, found)
         if by_default is None:
             found.accept_up_to(rule.rule.max_risk if rule else None)
         if rule:
@@ -112,7 +116,11 @@ class Assessor:
             found.doubts.append(
                 f"Deleting under {what} could reach Handrail's own policy or state."
             )
-        elif holds_own or real in self._own_paths or real.startswith(self._own_folders):
+        elif (
+            holds_own
+            or real.startswith(self._own_folders)
+            or (real in self._own_paths and (use != "read" or real != self._policy_file))
+        ):
             found.hard_denials.append(f"Handrail's own policy or state is at {what}.")
         if is_credential_path(real) or (written != real and is_credential_path(written)):
             names_it = rule and any(not p.rest and p.matches(real) for p in rule.paths)
@@ -170,7 +178,7 @@ class Assessor:
             if path in _STREAMS or "\0" in path:
                 continue
             written, real = resolve(path, self._context.working_directory)
-            subject = Subject("path", real, written, file.recursive)
+            subject = Subject("path", real, written, file.recursive, file.only_named)
             is_known = file.use != "unknown"
             if is_known or os.path.lexists(real) or is_credential_path(real):
                 # Listing a folder, as `ls` does, reads no file.

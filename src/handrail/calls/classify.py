@@ -1,10 +1,10 @@
 """Whether a tool reads, writes or spends."""
 
-import re
 from collections.abc import Mapping
 from itertools import pairwise
 from typing import Any, Literal, NamedTuple
 
+from handrail.calls.names import words_of
 from handrail.policy.base import NamePatterns
 from handrail.policy.operations import Classify
 
@@ -47,6 +47,17 @@ _PLAIN_VERBS = frozenset(
     "get list search find read fetch status history create add update delete remove send post "
     "cancel set clear purge".split()
 )
+# A name that opens with one of these may end with its verb: `load_balancer_delete`.
+_READ_NOUNS = _ALSO_NOUNS | frozenset(
+    "search load query lookup scan watch poll match format hash score rank export download".split()
+)
+_FINAL_VERBS = frozenset(
+    "delete remove destroy drop truncate purge wipe clear erase terminate revoke prune create add "
+    "insert update edit modify replace rename reset enable disable cancel send publish".split()
+)
+# After one of these, a verb is only the topic: `search_for_update`.
+_BEFORE_TOPICS = frozenset("for by to of since last latest next pending can".split())
+_LOOKING = frozenset("get read cat view show head tail list ls stat search grep find".split())
 _CAPABILITY_VERBS = {
     "filesystem.read": "read",
     "filesystem.write": "update",
@@ -97,10 +108,17 @@ def classify(
     return answer(kind, f"its name says '{word}'")
 
 
+def only_looks(name: str) -> bool:
+    """Some reads, such as `download` and `format`, write to the path that they are given."""
+    return _deciding_word(name) in _LOOKING
+
+
 def _deciding_word(name: str) -> str:
     namespace, _, own = name.rpartition("__")
-    words = _split(own) if any(word in _VERBS for word in _split(own)) else _split(name)
-    service = next((word for word in _split(namespace or own)[:1] if word in _PAYMENT_SERVICES), "")
+    words = words_of(own) if any(word in _VERBS for word in words_of(own)) else words_of(name)
+    service = next(
+        (word for word in words_of(namespace or own)[:1] if word in _PAYMENT_SERVICES), ""
+    )
     first = next((index for index, word in enumerate(words) if word in _VERBS), None)
     if first is None:
         return service
@@ -112,12 +130,15 @@ def _deciding_word(name: str) -> str:
         and (word, rest[0]) != ("list", "post")
     ):
         word = rest[0]
+    if (
+        _VERBS[word] == "read"
+        and word in _READ_NOUNS
+        and words[-1] in _FINAL_VERBS
+        and words[-2] not in _BEFORE_TOPICS
+    ):
+        word = words[-1]
     if _VERBS[word] != "read":
         # `stripe_create_charge` moves money; `stripe_delete_customer` does not.
         return service if service and _VERBS[word] in ("create", "execute", "send") else word
     joined = (after for before, after in pairwise(rest) if before in ("and", "or", "then"))
     return next((after for after in joined if _VERBS.get(after, "read") != "read"), word)
-
-
-def _split(name: str) -> list[str]:
-    return [word.lower() for word in re.findall(r"[A-Z]+(?![a-z])\d*|[A-Z]?[a-z]+\d*|\d+", name)]

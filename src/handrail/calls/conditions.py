@@ -4,17 +4,19 @@ import glob
 import os
 import re
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from fnmatch import translate
 from typing import Any, NamedTuple
 
 from handrail.calls.arguments import as_number, value_at
+from handrail.calls.recipients import USUAL_RECIPIENTS, addresses_in
 from handrail.calls.roles import resolve
 from handrail.detect.regex import compile_linear
 from handrail.detect.view import encode
 from handrail.policy.capabilities import ArgumentTest
 
 _MISSING = object()
+_MOST_NAMES = 50_000
 # The usual macOS file system ignores case.
 fold_path = str.casefold if sys.platform == "darwin" else str
 
@@ -57,14 +59,32 @@ class PathPattern(NamedTuple):
             return False
         return self.below is None or self.below.fullmatch(path, len(stem)) is not None
 
-    def has_file_under(self, folder: str) -> bool:
-        """Whether something that it matches exists below `folder`."""
+    def has_file_under(self, folder: str, named: tuple[str, ...] = ()) -> bool:
+        """Whether something that it matches exists below `folder`, under one of the names."""
         inside = folder.rstrip("/") + "/"
+        found: Iterable[str]
         if self.below is None:
-            return self.base.startswith(inside) and os.path.lexists(self.base)
-        pattern = f"{glob.escape(self.base.rstrip('/'))}/{self.rest.replace('[', '[[]')}"
-        found = glob.iglob(pattern, recursive=True, include_hidden=True)
-        return any(fold_path(path).startswith(inside) for path in found)
+            found = (
+                [self.base] if self.base.startswith(inside) and os.path.lexists(self.base) else []
+            )
+        else:
+            pattern = f"{glob.escape(self.base.rstrip('/'))}/{self.rest.replace('[', '[[]')}"
+            found = glob.iglob(pattern, recursive=True, include_hidden=True)
+        paths = (path for path in found if fold_path(path).startswith(inside))
+        return _has_name(paths, named) if named else any(paths)
+
+
+def _has_name(paths: Iterable[str], named: tuple[str, ...]) -> bool:
+    """Whether such a name is in, above or below one of the paths. True if there are too many."""
+    is_named = re.compile("|".join(map(translate, named)), re.I).match
+    names = (name for path in paths for name in _names_around(path))
+    return any(count > _MOST_NAMES or is_named(name) for count, name in enumerate(names))
+
+
+def _names_around(path: str) -> Iterator[str]:
+    yield from path.split("/")
+    for _, folders, files in os.walk(path):
+        yield from folders + files
 
 
 def _component(part: str) -> str:
@@ -86,8 +106,14 @@ def command_pattern(pattern: str) -> re.Pattern[str]:
     return re.compile("|".join(map(translate, forms)))
 
 
-def argument_passes(arguments: dict[str, Any], path: str, test: ArgumentTest, allows: bool) -> bool:
-    """An allow rule needs every value of a list to pass; any one is enough to ask or deny."""
+def argument_passes(
+    arguments: dict[str, Any],
+    path: str,
+    test: ArgumentTest,
+    allows: bool,
+    recipients: tuple[str, ...],
+) -> bool:
+    """An allow rule needs every value or address to pass; any one is enough to ask or deny."""
     values = [value_at(arguments, path, _MISSING)]
     while any(type(value) is list and value and value != test.equals for value in values):
         values = [
@@ -97,8 +123,28 @@ def argument_passes(arguments: dict[str, Any], path: str, test: ArgumentTest, al
                 value if type(value) is list and value and value != test.equals else [value]
             )
         ]
+    is_recipient = path in recipients
+    if is_recipient or any(step in USUAL_RECIPIENTS for step in path.lower().split(".")):
+        # Unless the tool says otherwise, `to` may as well be a date or a place.
+        values = [
+            item
+            for value in values
+            for item in (
+                _addresses(value, test, allows)
+                if type(value) is str and (is_recipient or "@" in value)
+                else [value]
+            )
+        ]
     results = (value is not _MISSING and _passes(value, test, allows) for value in values)
     return all(results) if allows else any(results)
+
+
+def _addresses(text: str, test: ArgumentTest, allows: bool) -> list[str]:
+    if allows:
+        is_spelled_out = text == test.equals or text in (test.one_of or ())
+        return [text] if is_spelled_out else addresses_in(text)
+    # Most servers ignore case before the @ as well.
+    return [text, *addresses_in(text), *addresses_in(text.lower())]
 
 
 def _passes(value: Any, test: ArgumentTest, allows: bool) -> bool:

@@ -1,44 +1,60 @@
 """The loop breaker: stops a call that keeps coming back with nothing gained."""
 
 import hashlib
-import re
 from typing import Any
 
 import msgspec
 
+from handrail.calls.names import fold_name
+from handrail.calls.noise import NOISY_NAMES, is_noise, is_now, without_ids_and_times
 from handrail.calls.state import Run
+from handrail.calls.tool import Tool
 from handrail.errors import GuardDenied
 from handrail.policy.operations import Loop
 
-# Values that differ on every retry of what is really the same call.
-_VOLATILE = re.compile(
-    r"\d{4}-\d\d-\d\d[t ]\d\d:\d\d(?::\d\d(?:\.\d+)?)?(?:z|[+-]\d\d:?\d\d)?"
-    r"|[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}|[0-9a-f]{24,}+|[a-z]{1,8}_(?=[a-z]*+\d)[a-z0-9]{8,}+"
-)
 _encode = msgspec.json.Encoder(order="sorted").encode
 
 
-def loop_key(tool: str, arguments: dict[str, Any], target: str | None, settings: Loop) -> str:
-    """The same for calls that differ only in noise. The `target` argument is never noise."""
-    kept = _normal(arguments, "", settings.ignore_args)
-    if target is not None and target in kept:
-        kept[target] = _normal(arguments[target], target, settings.ignore_args, keep_ids=True)
+def loop_key(tool: str, arguments: dict[str, Any], settings: Loop) -> str:
+    """The same for calls that differ only in noise."""
+    kept = _normal(arguments, "", settings.ignore_args, tool)
     return hashlib.blake2b(_encode([tool, kept]), digest_size=8).hexdigest()
 
 
-def _normal(value: Any, path: str, ignored: tuple[str, ...], keep_ids: bool = False) -> Any:
+def _normal(value: Any, path: str, ignored: tuple[str, ...], tool: str) -> Any:
     if type(value) is str:
         text = " ".join(value.lower().split())
-        return "<id>" if not keep_ids and _VOLATILE.fullmatch(text) else text
+        return "<now>" if text[13:14] == ":" and is_now(text) else text
     if type(value) is list:
-        return [_normal(item, path, ignored, keep_ids) for item in value]
+        return [_normal(item, path, ignored, tool) for item in value]
     if type(value) is not dict:
         return value
+    is_alone = not path and len(value) == 1
     return {
-        key: _normal(item, inner, ignored, keep_ids)
+        key: _normal(item, inner, ignored, tool)
         for key, item in value.items()
-        if (inner := f"{path}.{key}" if path else key) not in ignored and key not in ignored
+        if (inner := f"{path}.{key}" if path else key) not in ignored
+        and key not in ignored
+        and not (fold_name(key) in NOISY_NAMES and is_noise(tool, key, item, is_alone))
     }
+
+
+def result_key(tool: Tool, arguments: dict[str, Any], result: Any) -> str:
+    """Differs between two repeats of a call only if the second brought news."""
+    if tool.kind == "read":
+        text = ascii(result)
+    elif _acts_anew(tool, arguments):
+        return ""
+    else:
+        text = without_ids_and_times(ascii(result))
+    return hashlib.blake2b(text.encode(), digest_size=8).hexdigest()
+
+
+def _acts_anew(tool: Tool, arguments: dict[str, Any]) -> bool:
+    """Whether each repeat sends, spends or creates once more, so that it cannot be polling."""
+    if tool.capability == "network.request" and tool.kind != "spend":
+        return str(arguments.get("method") or "GET").upper() not in ("GET", "HEAD")
+    return tool.classification.verb in ("send", "spend", "create")
 
 
 def note_call(run: Run, tool: str, key: str, limit: int, settings: Loop) -> GuardDenied | None:

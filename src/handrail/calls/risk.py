@@ -18,6 +18,8 @@ class Assessment(msgspec.Struct):
     is_outbound: bool
     sensitive: dict[str, str]
     arguments: dict[str, Any]
+    recipients: tuple[str, ...]
+    """The names of the arguments that hold recipients."""
     in_production: bool
 
     policy_result: Effect = "allow"

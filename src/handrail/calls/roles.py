@@ -3,19 +3,26 @@
 import os
 import re
 from collections.abc import Collection
+from shlex import join
 from typing import Any, NamedTuple
 from urllib.parse import urlsplit
 
+from handrail.calls.names import fold_name, words_of
+from handrail.calls.recipients import USUAL_RECIPIENTS
 from handrail.errors import GuardDenied, denied
 from handrail.policy.capabilities import COMMAND_CAPABILITIES, ToolFacts, host_key
 
-_RECIPIENTS = ("to", "cc", "bcc", "recipient", "recipients")
-_USUAL_PATHS = ("path", "paths", "file", "file_path", "filepath", "filename")
+_USUAL_PATHS = ("path", "paths", "file", "files", "filepath", "filepaths", "filename")
+_ENDS = ("source", "src", "destination", "dest", "dst", "target", "old", "new")
+_PATHS_OF_MOVES = tuple(f"{end}{noun}" for end in _ENDS for noun in ("path", "file"))
+# In other tools these name a language, an account or an airport.
+_PATHS_OF_FILE_TOOLS = ("source", "sources", "src", "destination", "dest", "dst")
+_FILE_WORDS = frozenset("file files dir directory folder path fs filesystem mv cp".split())
 _BAD_IN_URL = re.compile(r"[\s\\\x00-\x1f\x7f]")
 
 
 class Roles(NamedTuple):
-    """Parameter names. For a tool with no capability they are guesses, used for hard denials only."""
+    """Parameter names. Guesses are used for hard denials only."""
 
     paths: tuple[str, ...] = ()
     commands: tuple[str, ...] = ()
@@ -23,7 +30,8 @@ class Roles(NamedTuple):
     recipients: tuple[str, ...] = ()
     canonical: dict[str, str] = {}
     """From a parameter's own name to its role's."""
-    are_guessed: bool = False
+    guesses: dict[str, str] = {}
+    """For a tool with no capability, from a folded name to `path`, `cmd` or `url`."""
 
 
 class Targets(NamedTuple):
@@ -34,11 +42,11 @@ class Targets(NamedTuple):
     hosts: list[tuple[str, str]]
 
 
-def roles_for(facts: ToolFacts, parameters: Collection[str] | None) -> Roles:
+def roles_for(tool: str, facts: ToolFacts, parameters: Collection[str] | None) -> Roles:
     """Raises ValueError if a function with these `parameters` cannot play its roles."""
     capability = facts.capability or ""
     if not capability:
-        return Roles(facts.path_arg or _USUAL_PATHS, ("cmd", "command"), ("url",), are_guessed=True)
+        return Roles(recipients=facts.recipient_args or (), guesses=_guesses(tool, facts))
     roles = Roles(paths=facts.path_arg or (), recipients=facts.recipient_args or ())
     canonical = {facts.content_arg: "content"} if facts.content_arg else {}
     if capability.startswith("filesystem.") and capability.partition(".")[2] in (
@@ -58,7 +66,7 @@ def roles_for(facts: ToolFacts, parameters: Collection[str] | None) -> Roles:
         roles = roles._replace(urls=(facts.url_arg or "url",))
         canonical[roles.urls[0]] = "url"
     elif capability in ("email.send", "message.send") and not roles.recipients:
-        present = (name for name in _RECIPIENTS if parameters is None or name in parameters)
+        present = (name for name in USUAL_RECIPIENTS if parameters is None or name in parameters)
         roles = roles._replace(recipients=tuple(present))
     for name in (*roles.paths, *roles.recipients, *canonical) if parameters is not None else ():
         if name not in (parameters or ()):
@@ -75,15 +83,22 @@ def roles_for(facts: ToolFacts, parameters: Collection[str] | None) -> Roles:
     return roles._replace(canonical={own: role for own, role in canonical.items() if own != role})
 
 
+def _guesses(tool: str, facts: ToolFacts) -> dict[str, str]:
+    paths = (*_USUAL_PATHS, *_PATHS_OF_MOVES)
+    words = words_of(tool)
+    if not _FILE_WORDS.isdisjoint(words) or words in (["move"], ["copy"], ["rename"]):
+        paths += _PATHS_OF_FILE_TOOLS
+    guesses = {"cmd": "cmd", "command": "cmd", "url": "url"}
+    return guesses | {fold_name(name): "path" for name in facts.path_arg or paths}
+
+
 def invalid(argument: str, problem: str, fix: str) -> GuardDenied:
     return denied(f"Argument '{argument}' {problem}.", fix, "INVALID_ARGUMENTS")
 
 
 def targets_of(roles: Roles, arguments: dict[str, Any], max_recipients: int | None) -> Targets:
-    if roles.are_guessed:
-        paths, commands, urls = (_strings(names, arguments) for names in roles[:3])
-        hosts = [(name, "") for name, url in urls if url.startswith(("http://", "https://"))]
-        return Targets([pair for pair in paths if _could_be_path(pair[1])], commands, hosts)
+    if roles.guesses:
+        return _guessed_targets(roles.guesses, arguments)
     for own, role in roles.canonical.items():
         if own in arguments and role in arguments:
             raise invalid(role, f"clashes with '{own}'", "Send only one of them.")
@@ -97,6 +112,23 @@ def targets_of(roles: Roles, arguments: dict[str, Any], max_recipients: int | No
         _required(roles.commands, arguments, one_each=True),
         [(name, _host(name, url)) for name, url in _required(roles.urls, arguments)],
     )
+
+
+def _guessed_targets(guesses: dict[str, str], arguments: dict[str, Any]) -> Targets:
+    found = Targets([], [], [])
+    for name, value in arguments.items():
+        if (role := guesses.get(fold_name(name))) is None:
+            continue
+        texts = [v for v in (value if type(value) is list else [value]) if isinstance(v, str)]
+        if role == "path":
+            found.paths.extend((name, text) for text in texts if _could_be_path(text))
+        elif role == "url":
+            found.hosts.extend((name, "") for t in texts if t.startswith(("http://", "https://")))
+        else:
+            # A list may be several lines, or the words of one.
+            lines = [*texts, join(texts)] if len(texts) > 1 else texts
+            found.commands.extend((name, line) for line in lines)
+    return found
 
 
 def resolve(path: str, directory: str) -> tuple[str, str]:
@@ -138,8 +170,6 @@ def _required(
         if value is None:
             continue
         if one_each and type(value) is list and all(type(word) is str for word in value):
-            from shlex import join
-
             value = join(value)
         for item in value if type(value) is list else [value]:
             if type(item) is not str or not item.strip() or "\0" in item:

@@ -2,9 +2,9 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Collection, Iterable
+from collections.abc import Iterable
 from functools import lru_cache
-from typing import Any, Literal, NamedTuple
+from typing import Literal, NamedTuple
 
 import msgspec
 
@@ -17,6 +17,7 @@ from handrail.calls.conditions import (
     domain_keys,
     fold_path,
 )
+from handrail.calls.risk import Assessment
 from handrail.policy import Policy
 from handrail.policy.base import NamePatterns
 from handrail.policy.capabilities import CallRule, Effect
@@ -30,6 +31,8 @@ class Subject(NamedTuple):
     written: str = ""
     """A path before its links were resolved."""
     is_recursive: bool = False
+    only_named: tuple[str, ...] = ()
+    """If given, below the path only what has a name like one of these is touched."""
 
 
 class CompiledRule(msgspec.Struct, eq=False):
@@ -51,16 +54,17 @@ class CompiledRule(msgspec.Struct, eq=False):
         # A restriction also holds for a link by that name, and for a folder taken whole.
         return self.effect != "allow" and any(
             pattern.matches(fold_path(subject.written))
-            or (subject.is_recursive and pattern.has_file_under(real))
+            or (subject.is_recursive and pattern.has_file_under(real, subject.only_named))
             for pattern in self.paths
         )
 
-    def holds(self, arguments: dict[str, Any], sensitive: Collection[str]) -> bool:
+    def holds(self, call: Assessment) -> bool:
         rule, allows = self.rule, self.effect == "allow"
-        if rule.sensitive_data and not any(kind in sensitive for kind in rule.sensitive_data):
+        if rule.sensitive_data and not any(kind in call.sensitive for kind in rule.sensitive_data):
             return False
         return not rule.args or all(
-            argument_passes(arguments, path, test, allows) for path, test in rule.args.items()
+            argument_passes(call.arguments, path, test, allows, call.recipients)
+            for path, test in rule.args.items()
         )
 
 
@@ -84,9 +88,7 @@ class RuleSet:
             if not keys:
                 self._general.append(rule)
 
-    def winner(
-        self, subject: Subject, arguments: dict[str, Any], sensitive: Collection[str]
-    ) -> CompiledRule | None:
+    def winner(self, subject: Subject, call: Assessment) -> CompiledRule | None:
         """Any matching deny, else the first match."""
         candidates = set(self._general)
         for key in _keys(subject) if self._by_key else ():
@@ -94,7 +96,7 @@ class RuleSet:
                 candidates.update(self._by_key[key])
         if subject.is_recursive:
             candidates.update(self._below.get(fold_path(subject.value), ()))
-        matching = [r for r in candidates if r.touches(subject) and r.holds(arguments, sensitive)]
+        matching = [r for r in candidates if r.touches(subject) and r.holds(call)]
         if len(matching) == 1:
             return matching[0]
         return min(matching, key=lambda rule: (rule.effect != "deny", rule.index), default=None)

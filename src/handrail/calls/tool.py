@@ -74,7 +74,7 @@ def describe_tool(
     return Tool(
         name=name,
         capability=facts.capability,
-        roles=roles_for(facts, parameters),
+        roles=roles_for(name, facts, parameters),
         classification=found,
         kind=kind,
         counters=_counters(name, kind, found.destructive, facts.capability, policy),

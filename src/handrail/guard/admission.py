@@ -1,12 +1,10 @@
 """The two steps that change shared state: admitting a call, and settling it afterwards."""
 
-import hashlib
 import time
 
 from handrail.calls import approvals
 from handrail.calls.caps import RateWindow, rate_key
-from handrail.calls.dry_run import target_argument
-from handrail.calls.loops import loop_key, note_call, note_result
+from handrail.calls.loops import loop_key, note_call, note_result, result_key
 from handrail.calls.state import Rows, Run, parse
 from handrail.errors import GuardDenied, GuardError
 from handrail.guard.call import Call
@@ -28,9 +26,7 @@ def admit(call: Call) -> Steps[bool]:
     """Check and reserve atomically. False if the call's approval is no longer there to use."""
     runtime, arguments = call.gate.runtime, call.action.arguments
     if runtime.breaks_loops:
-        call.loop_key = loop_key(
-            call.tool.name, arguments, target_argument(arguments), runtime.policy.loop
-        )
+        call.loop_key = loop_key(call.tool.name, arguments, runtime.policy.loop)
     now = time.time()
     try:
         refusal = yield from runtime.write(
@@ -103,9 +99,8 @@ def settle(call: Call) -> Steps[None]:
     newly_tainted = call.saw_secret and not call.run.saw_secret
     if not (corrections or notes_result or is_denial or call.halts or newly_tainted):
         return
-    outcome = (
-        ascii(error.cause if error else "" if call.is_faked else call.value) if notes_result else ""
-    )
+    outcome = error.cause if error else "" if call.is_faked else call.value
+    result_hash = result_key(call.tool, call.action.arguments, outcome) if notes_result else ""
 
     def work(rows: Rows) -> None:
         run_id = call.scope.id
@@ -115,7 +110,6 @@ def settle(call: Call) -> Steps[None]:
                 rows, run, run_id, corrections, call.admitted_at, faked=call.is_faked, force=True
             )
         if key and notes_result:
-            result_hash = hashlib.blake2b(outcome.encode(), digest_size=8).hexdigest()
             note_result(run, key, result_hash, call.is_mutation and not error)
         run.denials += is_denial
         run.saw_secret |= call.saw_secret

@@ -1,5 +1,6 @@
 """find: where it starts, whether it filters, and what it does with each match."""
 
+import re
 from collections.abc import Callable
 
 from .options import names
@@ -16,6 +17,14 @@ _NOT_FILTERS = names(
 )
 _DELETERS = names("rm unlink shred")
 _WRITERS = names("chmod chown chgrp mv truncate touch sed gzip bzip2 rename")
+_VIEWERS = names("cat grep egrep rg head tail wc ls stat file du echo md5sum sha256sum")
+# Name tests that every match must pass, then one deletion. Anything else may widen the matches.
+_PLAIN = r"(?:-(?:type|maxdepth|mindepth|mtime|mmin) [\w+-]+ |-depth |-empty )*"
+_NAME = r"-i?name [\w.*?~#+-]+ "
+_DELETES_BY_NAME = re.compile(
+    rf"{_PLAIN}(?:{_NAME}|\( {_NAME}(?:-o {_NAME})*\) ){_PLAIN}(?:-prune )?(?:-print )?"
+    r"(?:-delete|-exec rm (?:-[rf]+ )*\{\} [;+])"
+)
 
 
 def inspect_find(call: Call, run: Callable[[list[Word], Scope, Stream], Stream]) -> None:
@@ -55,17 +64,27 @@ def inspect_find(call: Call, run: Callable[[list[Word], Scope, Stream], Stream])
     acts = deletes or bool(commands)
     if deletes:
         scope.findings.floor(70, "find deletes the files that it matches")
+    # With -L, links lead the search out of the folders that would be checked.
+    is_by_name = deletes and start == 0 and _deletes_by_name(args[end:])
+    only_named = tuple(pattern.text for pattern in patterns) if is_by_name else ()
     for root in roots:
         if deletes and not is_filtered:
             note_tree_deletion(root, scope)
         else:
-            note_file(root, use, scope, recursive=acts, is_listing=not acts)
+            note_file(root, use, scope, recursive=acts, is_listing=not acts, only_named=only_named)
     if acts and not excludes:
         for pattern in patterns:
             _note_sought_name(pattern, use, roots[0], scope)
+            if use == "read" and any(c and c[0].text not in _VIEWERS for c in commands):
+                _note_sought_name(pattern, "unknown", roots[0], scope)
     for command in commands:
         if inner := scope.nested():
             run(command, inner, call.stdin)
+
+
+def _deletes_by_name(expression: list[Word]) -> bool:
+    is_literal = all(word.is_known and " " not in word.text for word in expression)
+    return is_literal and bool(_DELETES_BY_NAME.fullmatch(" ".join(w.text for w in expression)))
 
 
 def _note_sought_name(pattern: Word, use: Use, root: Word, scope: Scope) -> None:

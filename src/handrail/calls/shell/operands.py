@@ -127,6 +127,10 @@ def note_operands(call: Call) -> None:
     recursive = _is_recursive(grammar, arguments)
     if grammar.has_destination:
         operands = _note_destination(call, arguments, recursive)
+        if call.name == "ln" or arguments.has("-l", "-s", "--link", "--symbolic-link"):
+            # A later command may write through the link.
+            for operand in operands:
+                note_file(operand, "unknown", scope)
     elif call.name in ("uniq", "xxd") and len(operands) == 2:
         note_file(operands.pop(), "write", scope)
     searches_cwd = recursive and use == "read" and not call.stdin.is_piped

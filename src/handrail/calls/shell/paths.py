@@ -28,14 +28,20 @@ _GLOB_COST = 20
 
 
 def note_file(
-    word: Word, use: Use, scope: Scope, *, recursive: bool = False, is_listing: bool = False
+    word: Word,
+    use: Use,
+    scope: Scope,
+    *,
+    recursive: bool = False,
+    is_listing: bool = False,
+    only_named: tuple[str, ...] = (),
 ) -> None:
     if word.text in ("", "-") or _STREAM_DEVICE.fullmatch(word.text):
         return
     findings = scope.findings
     located = scope.locate(word)
     if located.is_known:
-        findings.files[FileUse(located.text, use, recursive, located.is_glob)] = None
+        findings.files[FileUse(located.text, use, recursive, located.is_glob, only_named)] = None
     else:
         findings.has_unknown_files = True
     path = normalise(located.text)

@@ -15,6 +15,8 @@ class FileUse(NamedTuple):
     recursive: bool
     """The contents of everything below the path are touched, not merely listed."""
     is_glob: bool
+    only_named: tuple[str, ...] = ()
+    """If given, below the path only what has a name like one of these is touched."""
 
 
 class ShellReport(NamedTuple):

@@ -14,7 +14,12 @@ defaults: {effect: deny}
 limits: {max_recipients_per_action: 3}
 
 rules:
-  - {tools: ["get_*", "list_*", "search_*", "read_*", "lookup_*"], effect: allow}
+  # Look-ups, without the likes of get_and_delete_user and search_index_delete.
+  - tools: ["get_*", "list_*", "search_*", "read_*", "lookup_*",
+            "!*_and_*", "!*_or_*", "!*_then_*",
+            "!*_delete", "!*_remove", "!*_destroy", "!*_drop", "!*_purge", "!*_clear", "!*_reset",
+            "!*_create", "!*_add", "!*_update", "!*_edit", "!*_replace", "!*_cancel", "!*_send"]
+    effect: allow
   - {tools: ["update_ticket*", "add_note*"], effect: allow}
   - {capability: payments.refund, args: {amount: {min: 0, max: 100}}, effect: allow}
   - {capability: payments.refund, effect: ask}
@@ -24,6 +29,12 @@ rules:
 
 spend:
   tools:
+    # The first match sets the price, and looking a refund up moves no money.
+    "get_*refund*": {fixed_usd: 0}
+    "list_*refund*": {fixed_usd: 0}
+    "search_*refund*": {fixed_usd: 0}
+    "read_*refund*": {fixed_usd: 0}
+    "lookup_*refund*": {fixed_usd: 0}
     "*refund*": {amount_arg: amount}
   # Model calls count towards the caps too. This price is for models with no published one.
   models:

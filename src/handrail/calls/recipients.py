@@ -1,0 +1,28 @@
+"""The separate addresses in a recipient argument."""
+
+import re
+from itertools import pairwise
+
+USUAL_RECIPIENTS = ("to", "cc", "bcc", "recipient", "recipients")
+# Mailers disagree about a name or comment that holds an @, so that is kept as an address.
+_NAME_OR_COMMENT = re.compile(r'"[^"@]*+"\s*+(?=<)|\([^()@]*+\)')
+_SEPARATOR = re.compile(r"[,;\r\n]")
+_WORD = re.compile(r'[^\s<>():"]+')
+_LOCAL_MAILBOX = re.compile(r"<([^<>@]++)>")
+
+
+def addresses_in(text: str) -> list[str]:
+    """Everything that a mailer might deliver to, without display names. Never empty."""
+    found = []
+    for entry in _SEPARATOR.split(_NAME_OR_COMMENT.sub("", text)):
+        joined = "@".join(piece.strip() for piece in entry.split("@"))
+        if "@" in joined:
+            found += _LOCAL_MAILBOX.findall(joined)
+            found += [
+                f"{user}@{domain.lower().rstrip('.') if user else domain}"
+                for word in _WORD.findall(joined)
+                for user, domain in pairwise(word.split("@"))
+            ]
+        elif joined:
+            found.append(joined)
+    return found or [text]
