@@ -2,7 +2,7 @@
 
 import re
 
-from handrail.detect.detector import new_trigger_id
+from handrail.detect.detector import LEFT_CONTEXT, new_trigger_id
 from handrail.detect.finding import Kind, Span
 from handrail.detect.scanner import Trigger
 from handrail.detect.validators import entropy
@@ -36,7 +36,7 @@ _VALUE = re.compile(
     % (_CHAR, _CHAR)
 )
 _FILLER = re.compile(
-    rb"\A(?:[<{$\[=\s,)+/]|%[s(]|\w+://|[A-Z]+(?:_[A-Z0-9]+)+\Z)|your[ _.-]|[ _-]here\b|example"
+    rb"\A(?:[<{$\[=\s,)]|%[s(]|\w+://|[A-Z]+(?:_[A-Z0-9]+)+\Z)|your[ _.-]|[ _-]here\b|example"
     rb"|(?i:xxxx|changeme|change.me|placeholder|redacted|dummy|\Ayour|replace.?me)|\*\*\*|\.\.\."
     rb"|\{\w*\}"
 )
@@ -47,6 +47,23 @@ _IDENTIFIER = re.compile(
     rb"[A-Za-z_]\w*+(?:[.|][A-Za-z_]\w*+)++|_*+(?:[A-Z]?[a-z]++\d{0,3}_++|[A-Z]++\d{0,3}_++)++\w*+"
     rb"|_*+(?:[A-Z]{0,5}[a-z]{2,}+\d{0,3}|Or|To|Of|Id|In)++[A-Z]{0,5}"
 )
+_BASE64 = re.compile(rb"[A-Za-z0-9+/]{12,}+={0,2}")
+_PATH_OR_SUM = re.compile(rb"/[A-Z]?[a-z]{2,}+(?:/|\Z)|\A\+.*\+\Z")
+_PATH_PART = re.compile(rb"[a-z\d]+|[A-Z\d]+|(?:[A-Z][a-z]++\d*+)++")
+# Closed, chained, qualified, or broken off at a string's quote.
+_CALL = re.compile(rb"[)\]>]\Z|[)\]][.(\[]|->|\A\w*+[^\w(\[<]|\A\W|[(\[<,]\w{0,2}\Z")
+# Messages put a number in mid-sentence: "At least 8 characters".
+_PASSPHRASE_DIGIT = re.compile(rb"\d[!?]?\Z|[a-z]\d")
+_MESSAGE_WORD = re.compile(
+    rb"\b(?:must|should|least|m[ia][nx]\w*|length|invalid|required|enter|see|use|error|step|test"
+    rb"|the|is|be|to|of|in|or|for|from|with)\b|[:(%{]",
+    re.I,
+)
+
+MYSQL_TRIGGER = Trigger(new_trigger_id(), rb" -p[!-~]{5}")
+_MYSQL_COMMAND = re.compile(rb"(?:mysql|mariadb)[a-z-]*+(?:\.exe)?( [^\n|;&]*)?\Z")
+_MYSQL_VALUE = re.compile(rb"(\\?[\"'])?((?(1)[!#-&(-\[\]-~]|[!#%*-:=?-\[\]-_a-~$]){5,200}+)")
+_PORTS = re.compile(rb"[\d.]*+:[\d.:]++(?:/\w+)?")
 
 
 def confirm_assignments(data: bytes, places: list[tuple[int, int]]) -> list[Span]:
@@ -64,12 +81,50 @@ def confirm_assignments(data: bytes, places: list[tuple[int, int]]) -> list[Span
             spans.append((start, end, AWS_SECRET))
         elif (
             8 <= len(value) <= 200
-            and not _FILLER.search(value)
+            and not _is_filler(value)
             and not (_is_wording(value) if quoted else _is_code(data, match, value))
             and entropy(value) >= 3
         ):
             spans.append((start, end, GENERIC))
     return spans
+
+
+def confirm_mysql_passwords(data: bytes, places: list[tuple[int, int]]) -> list[Span]:
+    """MySQL's clients take the password joined to its option."""
+    spans: list[Span] = []
+    for _, after in places:
+        option = after - len(" -p12345")
+        command = _MYSQL_COMMAND.search(data, max(option - LEFT_CONTEXT + 1, 0), option)
+        if not (command and (match := _MYSQL_VALUE.match(data, option + len(" -p")))):
+            continue
+        value = match[2] if match[1] else _without_punctuation(match[2])
+        # `find /var/lib/mysql -print0` and `docker run --name mysql -p3306:3306` log in nowhere.
+        logs_in = re.search(rb" -(?:u|-user)", command[0]) or not value.islower()
+        if (
+            logs_in
+            and value
+            and not any(f(value) for f in (_is_filler, _is_wording, _PORTS.fullmatch))
+        ):
+            spans.append((match.start(2), match.start(2) + len(value), GENERIC))
+    return spans
+
+
+def _is_filler(value: bytes) -> bool:
+    return bool(_FILLER.search(value)) or (value[0] in b"+/" and not _is_base64(value))
+
+
+def _is_base64(value: bytes) -> bool:
+    """As opposed to a path, or a name between two joined strings."""
+    plain = value.replace(b"\\/", b"/")
+    if not _BASE64.fullmatch(plain):
+        return False
+    return plain.endswith(b"=") or (
+        not _PATH_OR_SUM.search(plain)
+        and any(
+            len(part) >= 8 and not (_PATH_PART.fullmatch(part) or _IDENTIFIER.fullmatch(part))
+            for part in re.split(rb"[+/]", plain)
+        )
+    )
 
 
 def _without_punctuation(value: bytes) -> bytes:
@@ -81,14 +136,28 @@ def _without_punctuation(value: bytes) -> bytes:
 def _is_wording(value: bytes) -> bool:
     """A field's name or a prompt, as in `"password": "Enter your password"`."""
     if b" " in value and (value[:1].isupper() or _NAME_WORD.search(value)):
+        if _PASSPHRASE_DIGIT.search(value) and not (
+            _NAME_WORD.search(value) or _MESSAGE_WORD.search(value)
+        ):
+            return False
         return value.count(b" ") > 1 or bool(_WORDS_ONLY.fullmatch(value))
     return bool(_WORDS_ONLY.fullmatch(value) and _NAME_WORD.search(value))
+
+
+def _has_stray_bracket(data: bytes, match: re.Match[bytes], value: bytes) -> bool:
+    """In an environment file, `NAME=Zx8(kQp0` is a password and not the start of a call."""
+    if match["gap"] or not data.endswith(b"=", 0, match.start("bare")) or _CALL.search(value):
+        return False
+    following = data[match.start("bare") + len(value) : match.end() + 1]
+    # `sha256(salt + word)` goes on after a space.
+    goes_on = following.startswith(b",") or (following == b" " and value[:2].islower())
+    return not goes_on and bool(re.search(rb"\d", value))
 
 
 def _is_code(data: bytes, match: re.Match[bytes], value: bytes) -> bool:
     """An expression, a name or the first word of a sentence."""
     if _EXPRESSION.match(value):
-        return True
+        return not _has_stray_bracket(data, match, value)
     if not _IDENTIFIER.fullmatch(value):
         return False
     label = data[max(match.start() - 4, 0) : match.start()]

@@ -1,11 +1,12 @@
 """The secrets detector: provider keys, tokens, private keys and labelled values."""
 
+import base64
 import re
 from collections import defaultdict
 from functools import cache
 from typing import ClassVar
 
-from handrail.detect import assignments, urls
+from handrail.detect import assignments, pem, urls
 from handrail.detect.detector import Confirm, ValueDetector, new_trigger_id
 from handrail.detect.finding import Finding, Kind, Span
 from handrail.detect.providers import KEY_FORMATS, KeyFormat
@@ -13,7 +14,7 @@ from handrail.detect.scanner import Marks, Trigger, literal
 from handrail.detect.validators import entropy
 from handrail.detect.view import View
 
-_PRIVATE_KEY = Kind("secrets", "secret.private_key", 0.99)
+_BASIC = Kind("secrets", "secret.basic_auth", 0.9)
 _BEARER = Kind("secrets", "secret.bearer_token", 0.85)
 
 _JWT = KeyFormat("jwt", ("eyJ",), r"[\w-]{4,4096}+\.eyJ[\w-]{2,}+\.[\w-]*+", 0.9, 0)
@@ -31,14 +32,16 @@ _READ_ON = 14
 
 _KEY_ID, _WORDLIKE_KEY_ID = new_trigger_id(), new_trigger_id()
 _BEARER_TRIGGER = Trigger(new_trigger_id(), rb"bearer[ \t]", caseless=True)
-_PEM_TRIGGER = Trigger(new_trigger_id(), rb"PRIVATE KEY(?: BLOCK)?-----")
+_BASIC_TRIGGER = Trigger(
+    new_trigger_id(), rb"authorization[ \t:=,>*`\"'\\\]]{1,10}basic ", caseless=True
+)
 
 _KEY_OPENS = re.compile(rb"(?<!\w)|(?<=\\[nrt])|(?<=%[0-9A-F]{2})")
 _PLAIN_NAME = re.compile(rb"(?:(?:[a-z]{2,14}+\d{0,3}+|v\d++)(?:[_-]++|\Z)){3,}+")
 _BEARER_VALUE = re.compile(rb"[ \t]{0,8}([\w.~+/-]{19,}[\w~+/-]={0,2})")
-_PEM_BEGIN = re.compile(rb"-----BEGIN [A-Z0-9 ]{0,40}-----\Z")
-_PEM_END = re.compile(rb"-----END[A-Z0-9 ]*+-{0,5}")
-_PEM_HEADER_ALONE = re.compile(rb"(?:\\[nr]){0,2}[\"'`](?![\s\S]{0,40}?[A-Za-z0-9+/]{40})")
+_BASIC_VALUE = re.compile(rb"((?:[A-Za-z0-9+]|\\?/){8,}+)={0,2}")
+# The password may be empty: some services take a key as the user's name.
+_LOGIN = re.compile(rb"[ -9;-~\xc2-\xdf\x80-\xbf]*+:([^\x00-\x1f]*+)\n?")
 _ENTROPY_SAMPLE = 256
 
 
@@ -86,16 +89,15 @@ def _confirm_bearer_tokens(data: bytes, places: list[tuple[int, int]]) -> list[S
     ]
 
 
-def _confirm_private_keys(data: bytes, places: list[tuple[int, int]]) -> list[Span]:
+def _confirm_basic_auth(data: bytes, places: list[tuple[int, int]]) -> list[Span]:
     spans: list[Span] = []
-    done = 0
     for _, after in places:
-        begin = _PEM_BEGIN.search(data, max(after - 56, done), after)
-        # Parsers quote the header on its own.
-        if begin and not _PEM_HEADER_ALONE.match(data, after):
-            end = _PEM_END.search(data, after)
-            done = end.end() if end else len(data)
-            spans.append((begin.start(), done, _PRIVATE_KEY))
+        if match := _BASIC_VALUE.match(data, after):
+            digits = match[1].replace(b"\\", b"")
+            whole_bytes = digits[: len(digits) - (len(digits) % 4 == 1)]
+            login = _LOGIN.fullmatch(base64.b64decode(whole_bytes + b"=="))
+            if login and not urls.STAND_IN.match(login[1]):
+                spans.append((*match.span(), _BASIC))
     return spans
 
 
@@ -107,6 +109,7 @@ class SecretDetector(ValueDetector):
         "private_key",
         "aws_secret_key",
         "bearer_token",
+        "basic_auth",
         "generic_secret",
         "url_password",
         *dict.fromkeys(key.name for key in (_JWT, *KEY_FORMATS)),
@@ -117,7 +120,9 @@ class SecretDetector(ValueDetector):
         *assignments.TRIGGERS,
         urls.TRIGGER,
         _BEARER_TRIGGER,
-        _PEM_TRIGGER,
+        _BASIC_TRIGGER,
+        assignments.MYSQL_TRIGGER,
+        pem.TRIGGER,
     )
     confirms: ClassVar[dict[int, Confirm]] = {  # type: ignore[misc]
         _KEY_ID: _confirm_keys,
@@ -127,13 +132,11 @@ class SecretDetector(ValueDetector):
         assignments.TRIGGERS[0].id: assignments.confirm_assignments,
         urls.TRIGGER.id: urls.confirm_url_passwords,
         _BEARER_TRIGGER.id: _confirm_bearer_tokens,
-        _PEM_TRIGGER.id: _confirm_private_keys,
+        _BASIC_TRIGGER.id: _confirm_basic_auth,
+        assignments.MYSQL_TRIGGER.id: assignments.confirm_mysql_passwords,
+        pem.TRIGGER.id: pem.confirm_private_keys,
     }
-    # RE2 has no look-ahead, so "anything but -----END" is spelt out.
-    unfinished = (
-        rf"{assignments.UNFINISHED}|-----BEGIN[A-Z0-9 ]*|PRIVATE KEY(?: BLOCK)?-----"
-        r"(?:[^-]|-{1,4}[^-]|-{5,}(?:[^E-]|E[^N]|EN[^D]))*(?:-+END[A-Z0-9 ]*)?"
-    )
+    unfinished = f"{assignments.UNFINISHED}|{pem.UNFINISHED}"
 
     def find(self, view: View, marks: Marks) -> list[Finding]:
         findings = super().find(view, marks)

@@ -16,7 +16,7 @@ _PASSWORD = re.compile(
     rb"((?:[!#-&(-.0-;=?-\[\]-~]{1,200}|[!#-&(-;=?A-\[\]-~]{1,200}))@(?=[\w\[${<%])"
 )
 _USER = re.compile(rb":\\?/\\?/[!#-&(-.0-9;=?-Z\\^-~]{0,128}+:")
-_STAND_IN = re.compile(
+STAND_IN = re.compile(
     rb"[<{$\[]|%[s(]|[*x.]+\Z|(?:(?:my|your|user|proxy)[_-]?)?(?:pass(?:word|wd)?|pwd?)\Z", re.I
 )
 
@@ -39,7 +39,7 @@ def confirm_url_passwords(data: bytes, places: list[tuple[int, int]]) -> list[Sp
         if after <= done:
             continue
         for start, end in _passwords(data, max(done, after - _REACH), after):
-            if not _STAND_IN.match(data, start, end):
+            if not STAND_IN.match(data, start, end):
                 spans.append((start, end, URL_PASSWORD))
             after = max(after, end)
         done = after - 1
