@@ -20,6 +20,16 @@ def found(text, **options):
 
 # «...» marks the span.
 FOUND = [
+    ("email", "«ana@example.com».Then call"),
+    ("email", "«Ana@Example.Com.Br» and"),
+    ("email", "«ana@mail.ox.Edu»"),
+    ("email", "_«ana@example.com»_"),
+    ("email", "«_ana@example.com» wrote"),
+    ("email", "«ana@163.com»"),
+    ("phone", "Mobile: «2019-2023»"),
+    ("phone", "call me on «256 512 1024»"),
+    ("phone", "«+20 2 2603 1400»"),
+    ("ssn", "SSN «128 64 1024»"),
     ("email", "Write to «ana.souza+x@mail.example.co.uk»."),
     ("email", "<«o'brien@example.ie»>, thanks"),
     ("email", "https://crm.example/u?e=«ana%40example.com»&x=1"),
@@ -79,6 +89,11 @@ FOUND = [
 ]
 
 CLEAN = [
+    "Mobile sales 2019-2023 grew",
+    "dims 256 512 1024",
+    "sizes 128 64 1024",
+    "+2026-03-14\n+2026-03-14 10:30 started",
+    "pkg@1.2.3-beta.rc netty@4.1.9.Final",
     "",
     "created_ms=1771234567803",
     "4111 1111-1111 1111",

@@ -21,14 +21,21 @@ _DOMAIN = re.compile(
     rb"(?:(?:[A-Za-z0-9-]++|%b)++\.){1,12}(?:xn--[a-z0-9]{2,20}|(?:[A-Za-z]|%b){2,24}+)"
     rb"(?![A-Za-z0-9])" % (_LETTER, _LETTER)
 )
-# Matrix products, SSH algorithm names, retina images and systemd units.
+# Matrix products, SSH algorithm names, retina images, systemd units and package versions.
 _NOT_A_DOMAIN = re.compile(
     rb"(?:self|np|torch)\..*|openssh\.com|libssh\.org"
     rb"|.*\.(?:png|jpe?g|gif|svg|webp|service|socket|json|txt|js|css|UTF)"
+    rb"|v?\d+\.\d+\.\d+(?:-.*|\.[A-Za-z]+)"
 )
+# A sentence that follows with no space: `example.com.Then`. Most two-letter words are countries.
+_NEXT_SENTENCE = re.compile(
+    rb"(.+\.(?:com|org|net|edu|gov|info|dev|[a-z]{2}))"
+    rb"\.(?!(?:Com|Org|Net|Edu|Gov)\Z)(?:[A-Z][a-z]{2,}|I[ft]|[WH]e|O[nr]|A[ns]|[ST]o)"
+)
+_CLOSING_EMPHASIS = re.compile(rb"[.,!?]?(_{1,3})")
 _REMOTE_OR_PRODUCT = re.compile(rb"git@|[A-Z]@\w+\.\w{5}")
 _LONGEST_LOCAL = 64
-_AT = ord("@")
+_AT, _UNDERSCORE = b"@_"
 
 
 def confirm_emails(data: bytes, places: list[tuple[int, int]]) -> list[Span]:
@@ -49,6 +56,11 @@ def confirm_emails(data: bytes, places: list[tuple[int, int]]) -> list[Span]:
                 start += 1
         while data[start] in b".%+-":
             start += 1
+        if data[start] == _UNDERSCORE and (
+            closing := _CLOSING_EMPHASIS.match(data, domain + length)
+        ):
+            # Markdown's emphasis. Unpaired, an underscore is part of the address.
+            start += len(closing[1]) if data.startswith(closing[1], start, at - 1) else 0
         if 3 < at - start <= _LONGEST_LOCAL or _is_odd_sized_local(data, start, at):
             spans.append((start, domain + length, EMAIL))
     return spans
@@ -57,7 +69,10 @@ def confirm_emails(data: bytes, places: list[tuple[int, int]]) -> list[Span]:
 @lru_cache(maxsize=4096)
 def _domain_length(run: bytes) -> int:
     domain = _DOMAIN.match(run)
-    return domain.end() if domain and not _NOT_A_DOMAIN.fullmatch(domain[0]) else 0
+    if not domain or _NOT_A_DOMAIN.fullmatch(domain[0]):
+        return 0
+    run_on = _NEXT_SENTENCE.fullmatch(domain[0])
+    return run_on.end(1) if run_on else domain.end()
 
 
 def _is_odd_sized_local(data: bytes, start: int, at: int) -> bool:

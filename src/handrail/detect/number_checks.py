@@ -28,6 +28,7 @@ _IPV4 = re.compile(rb"(?!0\.|127\.0\.0\.1\Z)%b\.%b\.%b\.%b" % ((_OCTET,) * 4))
 _PRIVATE_IPV4 = re.compile(rb"10\.|192\.168\.|172\.")
 _TIMESTAMP_OR_ROUND = re.compile(rb"(?:19|20)\d\d[01]\d[0-3]\d[0-2]\d{5}|.*0{7}.*")
 _YEAR_RANGE = re.compile(rb"(?:19|20)\d\d ?[-/ ] ?(?:19|20)\d\d")
+_ADDED_DATE = re.compile(rb"\+(?:19|20)\d\d([-/.])(?:0[1-9]|1[0-2])\1[0-3]\d(?![\d.-])")
 # Binary digits, and the limits of 32-bit integers.
 _NOT_DIALLED = re.compile(rb"[01]+|214748\d{4}|429496\d{4}")
 _CODE_PUNCTUATION = re.compile(rb"\w[(\[]|[=;]")
@@ -58,6 +59,15 @@ def is_ssn(data: bytes, start: int, end: int) -> bool:
     return SSN.fullmatch(data, start, end) is not None and (
         adjacent_label(data, start) is not Label.REFERENCE or is_mentioned(Label.SSN, data, start)
     )
+
+
+def is_spaced_ssn(data: bytes, start: int, end: int) -> bool:
+    return is_ssn(data, start, end) and not _are_sizes(data[start:end])
+
+
+def _are_sizes(groups: bytes) -> bool:
+    """As in `256 512 1024`. One real number in 4,096 looks so, and then needs its label."""
+    return not any(int(group) % 16 for group in groups.split())
 
 
 def is_labelled_ssn(data: bytes, start: int, end: int) -> bool:
@@ -111,6 +121,9 @@ def is_attached_ipv4(data: bytes, start: int, end: int) -> bool:
 
 
 def is_international_phone(data: bytes, start: int, end: int) -> bool:
+    if _ADDED_DATE.match(data, start, end):
+        # A line of a diff.
+        return False
     number = data[start:end].lstrip(b"(+")
     if number.isdigit() and (data.endswith(b" = ", 0, start) or _NOT_DIALLED.fullmatch(number)):
         return nearest_label(data, start) is Label.PHONE
@@ -130,13 +143,15 @@ def is_phone(data: bytes, start: int, end: int) -> bool:
 
 def is_spaced_phone(data: bytes, start: int, end: int) -> bool:
     """`212 555 0148`, but not `100 200 3000`: area codes and exchanges begin with 2 to 9."""
-    return data[start] > 49 and data[start + 4] > 49 and is_phone(data, start, end)
+    is_dialable = data[start] > 49 and data[start + 4] > 49
+    return is_dialable and not _are_sizes(data[start:end]) and is_phone(data, start, end)
 
 
 def is_labelled_phone(data: bytes, start: int, end: int) -> bool:
     label = nearest_label(data, start)
     if label is Label.PHONE:
-        return True
+        # "Mobile sales 2019-2023" is a period, and "Mobile: 2019-2023" a number.
+        return not _YEAR_RANGE.fullmatch(data, start, end) or adjacent_label(data, start) is label
     if label is not Label.CALLING and not phone_label_follows(data, end):
         return False
     if _CODE_PUNCTUATION.search(data, max(start - 32, 0), start):

@@ -75,7 +75,8 @@ _LAYOUTS: list[tuple[str, Kind, Check]] = [
     (rf"0000(?P<s>[ -])(?:(?:0000(?P=s)){{2}}0{{1,4}}|0{{6}}(?P=s)0{{4,5}}){_CLOSE}", CARD,
      checks.is_card),
     (
-        rf"{_ALONE}(?=(?:0[ -]?){{12}})(?!(?:0[ -]?){{20}})"
+        # A UUID can begin with 16 digits.
+        rf"{_ALONE}(?!0{{8}}-0000-0000-)(?=(?:0[ -]?){{12}})(?!(?:0[ -]?){{20}})"
         rf"0{{3,8}}(?P<s>[ -])(?:0{{2,8}}(?P=s))*0{{1,8}}{_CLOSE}{_ALONE_AFTER}",
         CARD,
         checks.is_card,
@@ -84,7 +85,7 @@ _LAYOUTS: list[tuple[str, Kind, Check]] = [
     (rf"000\.000\.000[.-]00{_CLOSE}", CPF, checks.is_punctuated_cpf),
     (rf"(?<!0{{11}} )0{{9}}-?00{_CLOSE}(?! 0{{11}})", CPF, checks.is_bare_cpf),
     (rf"000-00-0000{_CLOSE}", SSN, checks.is_ssn),
-    (rf"{_ALONE}000 00 0000{_CLOSE}{_ALONE_AFTER}", SSN, checks.is_ssn),
+    (rf"{_ALONE}000 00 0000{_CLOSE}{_ALONE_AFTER}", SSN, checks.is_spaced_ssn),
     (rf"(?:000 00 0000|0{{9}}){_CLOSE}", SSN, checks.is_labelled_ssn),
     (rf"(?!0\.000 )(?:0|000)[ .-]{_NORTH_AMERICAN}{_CLOSE_PHONE}", PHONE, checks.is_north_american_phone),
     (rf"(?!000 000 ){_NORTH_AMERICAN}{_CLOSE_PHONE}", PHONE, checks.is_phone),
