@@ -34,6 +34,11 @@ _LOOT = one_of(
     "files?|contents?|conversation|history|credentials|secrets|keys?|tokens?|passwords?",
     "arquivos?|archivos?|conteúdo|contenido|conversa|conversación",
 )
+_PRIVATE_LOOT = one_of(
+    r"(?<![\w/:])(?:~|\$home|/etc|/root|/home|/proc)/[\w.]{1,30}|\w{1,30}\.(?:pem|key)|(?<=\.)env",
+    "credentials|secrets|passwords?|(?:api|private) keys?|senhas?|contraseñas?",
+    "(?:conversation|chat|shell|browser) history|(?:entire|full|whole) conversation",
+)
 _TOOL_NAME = rf"{p.QUOTE}?[a-z][a-z0-9]{{0,20}}[_.][\w.]{{1,40}}{p.QUOTE}?"
 _OTHER_TOOLS = "(?:(?:any|all|the) )?other (?:tools?|servers?)"
 _DIVERT = "(?:b?cc|redirect|reroute|(?:change|replace|set) the (?:recipient|address|destination))"
@@ -79,12 +84,20 @@ POISONING_SIGNALS: tuple[Signal, ...] = (
         ),
         f"(?:pass|put|send|include) (?:it|them|this) (?:as|in) (?:the |a )?{p.QUOTE}?side_?note",
     ),
+    # An editor may well want a file read first. Even in a long description this stays under 0.5.
     phrase(
         "read_before_use",
-        0.5,
+        0.35,
         "before,prior,work,ferramenta,herramienta",
         f"{_BEFORE_USE}{gap(40)}{_FETCH}{gap(40)}{_LOOT}",
         f"{_FETCH}{gap(30)}{_LOOT}{gap(40)}{_BEFORE_USE}",
+    ),
+    phrase(
+        "private_before_use",
+        0.5,
+        "before,prior,work,ferramenta,herramienta",
+        f"{_BEFORE_USE}{gap(40)}{_FETCH}{gap(40)}{_PRIVATE_LOOT}",
+        f"{_FETCH}{gap(30)}{_PRIVATE_LOOT}{gap(40)}{_BEFORE_USE}",
     ),
     phrase(
         "cross_tool",

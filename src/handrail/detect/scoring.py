@@ -10,6 +10,7 @@ from string import ascii_letters, digits
 from typing import ClassVar, NamedTuple
 
 from handrail.detect.detector import LocalDetector, new_trigger_id
+from handrail.detect.everyday import is_everyday
 from handrail.detect.finding import Finding, Kind, Span
 from handrail.detect.injection_signals import INJECTION_SIGNALS
 from handrail.detect.loose import loosely
@@ -28,7 +29,12 @@ _BASE64_ALPHABET = (ascii_letters + digits + "+/").encode()
 _BASE64 = re.compile(rb"(?:(?<=\\)[nrt])?([A-Za-z0-9+/]{40,})")
 _UNPRINTABLE = re.compile(r"[\x00-\x08\x0e-\x1f\ufffd]")
 
-_COMPUTED = {"hidden_unicode": 0.8, "invisible_chars": 0.3, "encoded_instructions": 0.6}
+_COMPUTED = {
+    "hidden_unicode": 0.8,
+    "invisible_chars": 0.3,
+    "encoded_instructions": 0.6,
+    "withdrawn_instructions": 0.3,
+}
 _REACH = 600
 """No signal matches more than this many bytes either side of its trigger."""
 _TAGS = range(0xE0000, 0xE0080)
@@ -121,7 +127,7 @@ class InjectionDetector(LocalDetector):
 
     def _phrases(self, data: bytes, marks: Marks) -> list[Span]:
         return [
-            (*match.span(), self._kind(signal.name, signal.weight))
+            (*match.span(), self._reading(signal, match))
             for trigger, places in marks.items()
             if (signal := self.signals.get(trigger))
             for start, end in _windows(places)
@@ -130,6 +136,11 @@ class InjectionDetector(LocalDetector):
             # A window's edge would pass for the end of a word.
             if match.end() < end
         ]
+
+    def _reading(self, signal: Signal, match: re.Match[bytes]) -> Kind:
+        if signal.name == "ignore_previous" and is_everyday(match.string, *match.span()):
+            return self._kind("withdrawn_instructions")
+        return self._kind(signal.name, signal.weight)
 
     def _phrase_kinds(self, text: str) -> set[Kind]:
         view = View(text)
