@@ -1,3 +1,5 @@
+import asyncio
+import gc
 import json
 import threading
 from concurrent.futures import ThreadPoolExecutor
@@ -98,3 +100,26 @@ def test_an_abandoned_stream_is_charged_an_estimate_and_a_failed_call_nothing(pr
     with pytest.raises(openai.InternalServerError):
         caller.format.create(client, False, "Hi")
     assert spent(guard) == estimate
+
+
+@pytest.mark.parametrize("way", ["closed", "dropped", "dropped-async"])
+def test_a_stream_that_is_never_read_pays_for_its_request(provider, way):
+    caller, guard = Caller(provider, "chat", is_streamed=True), guard_with(capped(m=PRICE))
+    client = guard.wrap(caller.format.client(provider, way == "dropped-async"))
+    caller.script("Hi")
+
+    async def abandon():
+        stream = caller.format.create(client, True, "x" * 3000)
+        if way == "closed":
+            stream.close()
+        elif way == "dropped-async":
+            stream = await stream
+        del stream
+        gc.collect()
+        for _ in range(500):
+            if list(guard.audit.entries()):
+                return
+            await asyncio.sleep(0.01)
+
+    asyncio.run(abandon())
+    assert 0.1 < spent(guard) < 0.11 and next(guard.audit.entries())["outcome"] == "cancelled"

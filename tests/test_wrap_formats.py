@@ -400,11 +400,6 @@ def test_signed_reasoning_goes_both_ways_untouched(provider, is_streamed):
         {"type": "text", "text": "To [EMAIL_1]"},
     ]
 
-    caller.script("Done.", more=[{**thinking, "thinking": f"The key is {KEY} then"}])
-    with pytest.raises(GuardrailTripwireError, match="signed reasoning"):
-        caller.ask(guard)
-    assert KEY[3:8] not in dumped(caller.received)
-
 
 @both_ways
 def test_side_fields_of_replies_are_guarded_and_citations_follow_edits(provider, is_streamed):
@@ -605,3 +600,30 @@ def test_find_block_looks_inside_other_exceptions():
     wrapper = RuntimeError()
     wrapper.__cause__ = ExceptionGroup("", [ValueError(), block])
     assert (find_block(wrapper), find_block(ValueError())) == (block, None)
+
+
+@both_ways
+def test_a_secret_in_signed_reasoning_is_logged_unless_a_rule_blocks_it(provider, is_streamed):
+    caller, guard = Caller(provider, "anthropic", is_streamed=is_streamed), guard_with()
+    text = f"Say {KEY} now"
+    caller.script(text, more=[{"type": "thinking", "thinking": text, "signature": SIGNATURE}])
+    assert caller.ask(guard).text == f"Say {HIDDEN} now"
+    (entry,) = guard.audit.entries()
+    assert entry["outcome"] == "ok" and KEY not in json.dumps(entry)
+    caller.script("Hi", more=[{"type": "thinking", "thinking": text, "signature": SIGNATURE}])
+    caller.ask(guard := guard_with())
+    assert [hit["action"] for hit in next(guard.audit.entries())["hits"]] == ["log"]
+    with pytest.raises(GuardrailTripwireError):
+        caller.ask(guard_with(BLOCK_SECRETS))
+
+
+@pytest.mark.parametrize("opening", ["A summary", EMAIL])
+def test_a_placeholder_in_signed_reasoning_is_not_issued_for_a_new_value(provider, opening):
+    thinking = {"type": "thinking", "thinking": "Send it to [EMAIL_1]", "signature": SIGNATURE}
+    caller, guard = Caller(provider, "anthropic"), guard_with()
+    caller.script("Done", more=[thinking])
+    caller.ask(guard, EMAIL)
+    turns = [("user", opening), ("assistant", [thinking]), ("user", OTHER_EMAIL)]
+    caller.ask(guard, [{"role": role, "content": content} for role, content in turns])
+    sent = [message["content"] for message in provider.last["messages"]]
+    assert sent == [opening.replace(EMAIL, "[EMAIL_1]"), [thinking], "[EMAIL_2]"]

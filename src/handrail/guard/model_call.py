@@ -16,6 +16,7 @@ from handrail.wire.bodies import MAX_BODY_BYTES, dump, load, too_large
 from handrail.wire.codec import Usage
 from handrail.wire.ending import refusal_ending
 from handrail.wire.exchange import Exchange, SignedTexts, ToolFacts
+from handrail.wire.held_calls import HELD_CALLS
 from handrail.wire.reply import Reply, well_formed
 from handrail.wire.request import guard_request
 from handrail.wire.routes import Route
@@ -73,6 +74,10 @@ class ModelCall:
         self._is_sent = True
         return data
 
+    def accept(self) -> None:
+        """The provider has begun a successful reply, which is billed whether or not it is read."""
+        self._is_answered = True
+
     def collect(self, chunk: bytes) -> None:
         self._received += chunk
         if len(self._received) > MAX_BODY_BYTES and self._codec.generates:
@@ -100,7 +105,7 @@ class ModelCall:
 
     def push(self, chunk: bytes | None) -> Steps[bytes]:
         """What to forward for this part of an event stream. None marks its end."""
-        self._is_answered, stream = True, self._reply.stream
+        stream = self._reply.stream
         try:
             yield from self._reply.push(chunk, self._held)
             is_over = stream.is_complete or chunk is None
@@ -154,9 +159,10 @@ class ModelCall:
                 )
         finally:
             yield from texts.runtime.record(scope.id.agent, scope.id.run, entry)
-        yield from texts.save_vault(
-            scope, exchange.vault, self._codec.history_ids(self._body, self._summary)
-        )
+        history_ids = self._codec.history_ids(self._body, self._summary)
+        if history_ids and exchange.called:
+            HELD_CALLS.add(history_ids, exchange.called)
+        yield from texts.save_vault(scope, exchange.vault, history_ids)
         if texts.reporter:
             texts.reporter.begin_turn(exchange.ctx)
             yield from texts.tell(exchange.reports)
@@ -172,6 +178,7 @@ class ModelCall:
                 self._scope, codec.held_history(body)
             )
             slots = yield from guard_request(exchange, codec, body)
+            exchange.wants_json = codec.wants_json(body)
         yield from setup.texts.save_vault(self._scope, exchange.vault)
         if setup.bundle:
             from handrail.checks.around_call import BundleCall

@@ -37,10 +37,12 @@ class Texts:
         """Outside a session every use gets a vault of its own, unless it continues `held_history`."""
         # The session keeps its own reference, so eviction from the store loses nothing in use.
         vault = scope.vault and ((yield from settle(self._vaults.load(scope.key))) or scope.vault)
-        if held_history and (vault is None or vault.is_empty):
+        if held_history:
+            # Here, so that a guard which wraps no client does not load the formats.
+            from handrail.wire.held_vault import vault_to_continue
+
             earlier = yield from settle(self._vaults.load(f"held/{scope.id.agent}/{held_history}"))
-            # The provider has turns that we cannot see, whose numbers must not be issued again.
-            vault = Vault.from_json(earlier.to_json()) if earlier else Vault.after_unknown_history()
+            vault = vault_to_continue(vault, earlier)
         if scope.vault and vault:
             scope.vault = vault
         return vault or Vault()

@@ -4,8 +4,11 @@ The user's client does the sending, so its proxies, mounts, hooks and time-outs 
 It may come from `httpx2` or `httpx`, whose classes have the same shape but cannot be mixed.
 """
 
+import asyncio
 import sys
+from _thread import start_new_thread
 from collections.abc import AsyncIterator, Callable, Iterator
+from contextlib import suppress
 from functools import cache
 from types import ModuleType
 from typing import Any
@@ -45,9 +48,9 @@ class _Relay:
         self, inner: Any, begin: BeginCall, httpx: ModuleType, translate: Translate | None
     ) -> None:
         self._inner, self._begin, self._httpx, self._translate = inner, begin, httpx, translate
+        self._is_async = isinstance(inner, httpx.AsyncClient)
         self._stream = _joined(
-            _Stream,
-            httpx.AsyncByteStream if isinstance(inner, httpx.AsyncClient) else httpx.SyncByteStream,
+            _Stream, httpx.AsyncByteStream if self._is_async else httpx.SyncByteStream
         )
 
     def send(self, request: Any, *, stream: bool = False, **options: Any) -> Any:
@@ -118,7 +121,8 @@ class _Relay:
             yield from call.finish(error)
             raise
         if is_stream:
-            content = {"stream": self._stream(call, upstream)}
+            call.accept()
+            content = {"stream": self._stream(call, upstream, self._is_async)}
         else:
             content = {"content": (yield from call.reply(upstream.is_success))}
         response = httpx.Response(
@@ -153,10 +157,26 @@ async def _acollect(call: ModelCall, upstream: Any) -> None:
 
 
 class _Stream:
-    def __init__(self, call: ModelCall, upstream: Any) -> None:
+    def __init__(self, call: ModelCall, upstream: Any, is_async: bool) -> None:
         self._call, self._upstream = call, upstream
         # Unless there is something to decode, the raw stream saves a layer of work on every chunk.
         self._is_encoded = "content-encoding" in upstream.headers
+        self._is_closed = False
+        self._loop = asyncio.get_running_loop() if is_async else None
+
+    def __del__(self) -> None:
+        """A stream that is dropped unread must still give back its reservation."""
+        if self._is_closed:
+            return
+        self._is_closed = True
+        # Never inline: the collector may have interrupted code that holds the store's lock.
+        with suppress(RuntimeError):
+            if self._loop is None:
+                start_new_thread(self.close, ())
+            elif self._loop.is_closed():
+                start_new_thread(run, (self._call.finish(),))
+            else:
+                asyncio.run_coroutine_threadsafe(self.aclose(), self._loop)
 
     def __iter__(self) -> Iterator[bytes]:
         try:
@@ -183,10 +203,12 @@ class _Stream:
             await self.aclose()
 
     def close(self) -> None:
+        self._is_closed = True
         self._upstream.close()
         run(self._call.finish())
 
     async def aclose(self) -> None:
+        self._is_closed = True
         try:
             await self._upstream.aclose()
         finally:

@@ -8,6 +8,7 @@ from handrail.wire.codec import (
     Codec,
     Definition,
     ReplyGuard,
+    ToolChoice,
     Usage,
     count,
     error_body,
@@ -77,6 +78,20 @@ class Anthropic(Codec):
 
     def output_limit(self, body: Json) -> tuple[int | None, int]:
         return count(body, "max_tokens") or None, 1
+
+    def held_history(self, body: Json) -> str | None:
+        return text_at(body, "thread", "previous_message_id")
+
+    def history_ids(self, body: Json, reply: Json) -> list[str]:
+        own = text_at(reply, "id")
+        return [own] if own and body.get("thread") else []
+
+    def wants_json(self, body: Json) -> bool:
+        return bool(text_at(body, "output_config", "format", "type") or body.get("output_format"))
+
+    def tool_choice(self, body: Json) -> ToolChoice:
+        kind, name = (text_at(body, "tool_choice", key) for key in ("type", "name"))
+        return ToolChoice(kind in ("any", "tool"), [name])
 
     def stream(self, guard: ReplyGuard) -> AnthropicStream:
         return AnthropicStream(guard)

@@ -5,7 +5,16 @@ from handrail.policy.content import Source
 from handrail.wire.bodies import dump
 from handrail.wire.chat_parts import claim
 from handrail.wire.chat_stream import ChatStream
-from handrail.wire.codec import Codec, Definition, ReplyGuard, Usage, count, error_body, mark_turn
+from handrail.wire.codec import (
+    Codec,
+    Definition,
+    ReplyGuard,
+    ToolChoice,
+    Usage,
+    count,
+    error_body,
+    mark_turn,
+)
 from handrail.wire.slots import Collector, Json, Origin, Slot, objects, text_at
 from handrail.wire.sse import Frame
 
@@ -81,6 +90,16 @@ class Chat(Codec):
         options = body.get("stream_options") or {}
         body["stream_options"] = {**options, "include_usage": True}
         return not options.get("include_usage")
+
+    def wants_json(self, body: Json) -> bool:
+        return text_at(body, "response_format", "type") in ("json_object", "json_schema")
+
+    def tool_choice(self, body: Json) -> ToolChoice:
+        choice = body.get("tool_choice")
+        if not isinstance(choice, dict):
+            return ToolChoice(choice == "required", [text_at(body, "function_call", "name")])
+        allowed = objects((choice.get("allowed_tools") or {}).get("tools"))
+        return ToolChoice(False, [_tool_name(item) for item in allowed or [choice]])
 
     def stream(self, guard: ReplyGuard) -> ChatStream:
         return ChatStream(guard)

@@ -22,6 +22,13 @@ class Definition(NamedTuple):
     name: str
 
 
+class ToolChoice(NamedTuple):
+    """Whether a request insists on a call to some tool, and the tools that it singles out."""
+
+    is_required: bool
+    names: Sequence[str | None]
+
+
 class Usage(NamedTuple):
     """Tokens. `input` includes those read from and written to a cache."""
 
@@ -81,6 +88,13 @@ class Codec(ABC):
 
     @abstractmethod
     def definitions(self, body: Json) -> list[Definition]: ...
+
+    @abstractmethod
+    def tool_choice(self, body: Json) -> ToolChoice: ...
+
+    @abstractmethod
+    def wants_json(self, body: Json) -> bool:
+        """Whether the request asks for an answer in JSON."""
 
     @abstractmethod
     def usage(self, reply: Json) -> Usage | None: ...

@@ -52,6 +52,9 @@ class Exchange(msgspec.Struct):
     passes_media: bool = False
     sent: set[str] = set()
     """The request's texts, as they went out."""
+    called: dict[str, str] = {}
+    """The tools that the reply calls, by call id."""
+    wants_json: bool = False
     reports: list[Report] = []
 
     def at(self, stage: Stage, tool: str | None = None) -> Context:

@@ -2,7 +2,16 @@
 
 from handrail.errors import GuardError
 from handrail.wire.bodies import dump
-from handrail.wire.codec import Codec, Definition, ReplyGuard, Usage, count, error_body, mark_turn
+from handrail.wire.codec import (
+    Codec,
+    Definition,
+    ReplyGuard,
+    ToolChoice,
+    Usage,
+    count,
+    error_body,
+    mark_turn,
+)
 from handrail.wire.gemini_parts import candidate_slots, claim, drop_offsets, field, key_in
 from handrail.wire.gemini_stream import GeminiStream
 from handrail.wire.slots import Collector, Json, Origin, Slot, objects, text_at
@@ -77,6 +86,19 @@ class Gemini(Codec):
             count(config, key_in(config, name)) for name in ("maxOutputTokens", "candidateCount")
         )
         return limit or None, answers or 1
+
+    def held_history(self, body: Json) -> str | None:
+        return text_at(body, key_in(body, "cachedContent"))
+
+    def wants_json(self, body: Json) -> bool:
+        kind: str | None = field(field(body, "generationConfig"), "responseMimeType")
+        return kind == "application/json"
+
+    def tool_choice(self, body: Json) -> ToolChoice:
+        config = field(field(body, "toolConfig"), "functionCallingConfig")
+        return ToolChoice(
+            field(config, "mode") == "ANY", field(config, "allowedFunctionNames") or []
+        )
 
     def stream(self, guard: ReplyGuard) -> GeminiStream:
         return GeminiStream(guard)

@@ -2,9 +2,11 @@
 
 from collections.abc import Hashable, Iterator, Sequence
 from contextlib import contextmanager
-from copy import deepcopy
+from copy import copy, deepcopy
 from itertools import groupby
 from time import perf_counter
+
+from msgspec.structs import replace
 
 from handrail.content.engine import apply
 from handrail.content.judge import judge
@@ -13,11 +15,12 @@ from handrail.content.restoring import restore_answer
 from handrail.content.stream import StreamGate
 from handrail.content.types import Segment
 from handrail.content.vault import Vault
-from handrail.content.verdict import Report, Verdict
-from handrail.errors import GuardError, GuardrailTripwireError, unreadable
+from handrail.content.verdict import Report
+from handrail.errors import GuardError, unreadable
 from handrail.steps import Steps
 from handrail.wire.codec import Codec, TextKind
 from handrail.wire.exchange import Exchange
+from handrail.wire.json_answers import JsonAnswers
 from handrail.wire.offsets import follow_edit
 from handrail.wire.slots import Json, Slot, SlotTexts
 from handrail.wire.sse import Frame, FrameReader
@@ -50,6 +53,10 @@ class Reply:
             transcript,
         )
         self._ctx = exchange.at("llm_response")
+        # A plan that issues restorable placeholders needs the real vault to keep them in.
+        escapes = exchange.wants_json and exchange.vault.values and not plan.restorable
+        self._json = JsonAnswers(exchange.vault) if escapes else None
+        self._vault = self._json.vault if self._json else exchange.vault
         self._channels: dict[Hashable, _Channel] = {}
         self._judged: dict[Hashable, list[str]] = {}
         """What each text or call became, so that its copies become the same."""
@@ -85,9 +92,9 @@ class Reply:
     def text(self, channel: Hashable, delta: str, kind: TextKind = "answer") -> Steps[str]:
         own = self._channels.get(channel)
         if own is None:
-            vault = Vault() if kind == "signed" else self._exchange.vault
+            plan, vault = self._rules_for(is_signed=kind == "signed")
             own = self._channels[channel] = _Channel(
-                StreamGate(self._plan, self._ctx, vault, "assistant"), kind
+                StreamGate(plan, self._ctx, vault, "assistant"), kind
             )
         own.written.append(delta)
         self.characters += len(delta)
@@ -99,10 +106,11 @@ class Reply:
             return ""
         rest = self._passed(channel, own, (yield from own.gate.close()))
         written, shown = "".join(own.written), "".join(own.shown)
-        self._judged[written] = [shown]
         self.has_edited |= written != shown
         if own.kind == "signed":
             self._exchange.signed.add(written)
+        else:
+            self._judged[written] = [shown]
         if self._transcript:
             self._transcript.is_at_a_boundary = True
         self._retire(channel)
@@ -144,28 +152,37 @@ class Reply:
         segments, started = [texts.segments[index] for index in chosen], perf_counter()
         for segment in segments:
             segment.source = "assistant"
-        verdict = yield from judge(self._plan, self._ctx, segments)
-        result = apply(
-            self._plan, verdict, segments, Vault() if is_signed else self._exchange.vault, started
-        )
+        plan, vault = self._rules_for(is_signed)
+        verdict = yield from judge(plan, self._ctx, segments)
+        result = apply(plan, verdict, segments, vault, started)
         self._exchange.enforce(Report(self._ctx, verdict, result.redactions, result.latency_ms))
-        if is_signed and result.redactions:
-            raise _cannot_redact(verdict)
         for index, segment, text in zip(chosen, segments, result.texts, strict=True):
-            outcomes[index], slot = text, texts.owners[index]
-            if not segment.label:
-                self._judged[segment.text] = [text]
+            slot = texts.owners[index]
+            is_answer = slot.origin.kind == "message" and slot.is_spoken
+            outcomes[index] = self._json.filled(text, is_answer) if self._json else text
             if is_signed:
                 self._exchange.signed.add(text)
-            if slot.origin.kind == "message" and slot.is_spoken:
+            elif not segment.label:
+                self._judged[segment.text] = [outcomes[index]]
+            if is_answer:
                 self._transcribe(id(slot), segment.text)
             elif slot.origin.kind != "setting":
                 self._transcribe(None, segment.text)
+
+    def _rules_for(self, is_signed: bool) -> tuple[Plan, Vault]:
+        if not is_signed:
+            return self._plan, self._vault
+        # Signed text cannot be edited, and is the model's own: what would be redacted goes on record.
+        plan = copy(self._plan)
+        plan.rules = [replace(r, action="log") if r.action == "redact" else r for r in plan.rules]
+        return plan, Vault()
 
     def _check_call(self, slots: list[Slot]) -> Steps[None]:
         exchange, facts, arguments = self._exchange, self._exchange.tools, SlotTexts(slots)
         tool, written = slots[0].origin.tool or "", [segment.text for segment in arguments.segments]
         key = tool, *written
+        if tool and (call_id := slots[0].origin.call_id):
+            exchange.called[call_id] = tool
         if key not in self._judged:
             if self._transcript:
                 self._transcript.calls += [
@@ -187,8 +204,8 @@ class Reply:
         arguments.write(self._judged[key])
 
     def _passed(self, channel: Hashable, own: _Channel, released: str) -> str:
-        if own.kind == "signed" and own.gate.redactions:
-            raise _cannot_redact(own.gate.verdict)
+        if self._json:
+            released = self._json.filled(released, own.kind == "answer")
         own.shown.append(released)
         if self._transcript:
             self._transcribe(channel if own.kind == "answer" else None, own.gate.take_passed())
@@ -202,16 +219,6 @@ class Reply:
     def _retire(self, channel: Hashable) -> None:
         gate = self._channels.pop(channel).gate
         self._exchange.note(Report(self._ctx, gate.verdict, gate.redactions, gate.seconds * 1000))
-
-
-def _cannot_redact(verdict: Verdict) -> GuardrailTripwireError:
-    return GuardrailTripwireError(
-        "The model's signed reasoning holds a value to hide, and cannot be edited.",
-        "Try again, or turn the display of reasoning off.",
-        stage="llm_response",
-        guardrail_names=list({firing.rule.name: None for firing in verdict.firings}),
-        categories=verdict.categories,
-    )
 
 
 # A field of the wrong type makes a body unreadable, wherever a codec trips on it.

@@ -2,6 +2,7 @@
 
 import logging
 from collections import defaultdict
+from collections.abc import Collection
 from time import perf_counter
 
 from msgspec.structs import replace
@@ -10,12 +11,15 @@ from handrail.content.judge import judge
 from handrail.content.redaction import find_echoes, marked_by_segment, redact, typed_placeholders
 from handrail.content.spans import Marked
 from handrail.content.types import Segment
-from handrail.content.verdict import Report
+from handrail.content.vault import PLACEHOLDER
+from handrail.content.verdict import Report, Verdict
 from handrail.detect import Finding, tool_text
-from handrail.errors import unreadable
+from handrail.errors import GuardrailTripwireError, unreadable
 from handrail.steps import Steps
 from handrail.wire.codec import Codec, step_of
 from handrail.wire.exchange import Exchange
+from handrail.wire.held_calls import HELD_CALLS, plan_for_any_tool
+from handrail.wire.json_results import JsonResults
 from handrail.wire.slots import Json, Origin, Slot, SlotTexts
 
 
@@ -25,19 +29,24 @@ def guard_request(exchange: Exchange, codec: Codec, body: Json) -> Steps[list[Sl
     yield from _screen_definitions(exchange, codec, body)
     slots = codec.request_slots(body)
     exchange.ctx.step = step_of(slots)
-    texts = SlotTexts(
-        s for s in slots if s.form != "signed" or s.holder[s.key] not in exchange.signed
-    )
-    segments = list(texts.segments)
+    texts = SlotTexts(slots)
+    reading = JsonResults(texts)
+    segments, owners = reading.segments, reading.owners
     marked: list[list[Marked]] = [[] for _ in segments]
 
     results: dict[Origin, list[int]] = defaultdict(list)
-    for index, origin in enumerate(slot.origin for slot in texts.owners):
-        if origin.kind == "result":
-            results[origin].append(index)
-    judged: dict[int, frozenset[str]] = {}
+    typed: dict[int, list[str]] = {}
+    for index, slot in enumerate(owners):
+        if slot.origin.kind == "result":
+            results[slot.origin].append(index)
+        elif slot.form == "signed" and (text := segments[index].text) in exchange.signed:
+            # It goes back unread, but its placeholders must not come to mean something new.
+            typed[index] = [match[0] for match in PLACEHOLDER.finditer(text)]
+            segments[index] = replace(segments[index], text="")
+    judged: dict[int, Collection[str]] = {}
     for origin, indexes in results.items():
-        rules = yield from _judge_result(exchange, origin, indexes, segments, marked)
+        origin.tool = origin.tool or HELD_CALLS.tool(codec.held_history(body), origin.call_id)
+        rules = yield from _judge_result(exchange, origin, indexes, reading, marked)
         judged |= dict.fromkeys(indexes, rules)
 
     ctx = exchange.at("llm_request")
@@ -48,18 +57,24 @@ def guard_request(exchange: Exchange, codec: Codec, body: Json) -> Steps[list[Sl
             "which content rules cannot read.",
             "To send such parts unread, set passthrough.media to true in the policy.",
         )
+    everything = range(len(segments))
+    for index, spared in reading.spared(plan, everything).items():
+        judged[index] = {*judged[index], *spared}
     verdict = yield from judge(plan, ctx, segments, remember=True, judged=judged)
+    reading.drop_repeats(verdict, everything)
     if verdict.refusal:
         exchange.enforce(Report(ctx, verdict))
     marked_by_segment(verdict, marked)
+    reading.choose(marked)
     vault = exchange.vault
     echoes = find_echoes(segments, marked, vault)
-    edited, count = redact(segments, marked, vault, typed_placeholders(verdict), echoes)
+    edited, count = redact(segments, marked, vault, typed | typed_placeholders(verdict), echoes)
+    edited = reading.joined(edited)
     texts.write(edited)
     exchange.sent = set(edited)
     # Signed text that this process did not see arrive, and that holds a value, can only be left out.
     if unsendable := [
-        s for s, spans in zip(texts.owners, marked, strict=True) if spans and s.form == "signed"
+        s for s, spans in zip(owners, marked, strict=True) if spans and s.form == "signed"
     ]:
         codec.drop_slots(body, unsendable)
     exchange.note(Report(ctx, verdict, count, (perf_counter() - started) * 1000))
@@ -70,15 +85,17 @@ def _judge_result(
     exchange: Exchange,
     origin: Origin,
     indexes: list[int],
-    segments: list[Segment],
+    reading: JsonResults,
     marked: list[list[Marked]],
 ) -> Steps[frozenset[str]]:
     """Mark or withhold one tool result. Returns the ids of the rules that have now read it."""
     ctx = exchange.at("tool_result", origin.tool)
-    plan = yield from exchange.engine.plan(ctx)
+    engine, segments = exchange.engine, reading.segments
+    plan = yield from (engine.plan(ctx) if origin.tool else plan_for_any_tool(engine, ctx))
     # Withholding ends nothing, so an old result is treated like a new one and reads the same.
     own = [replace(segments[index], fresh=True) for index in indexes]
-    verdict = yield from judge(plan, ctx, own, remember=True)
+    verdict = yield from judge(plan, ctx, own, remember=True, judged=reading.spared(plan, indexes))
+    reading.drop_repeats(verdict, indexes)
     if decisive := verdict.decisive:
         for index in indexes:
             segments[index] = replace(segments[index], text="", label="")
@@ -102,10 +119,23 @@ def _screen_definitions(exchange: Exchange, codec: Codec, body: Json) -> Steps[N
         verdict = yield from judge(plan, ctx, [Segment(tool_text(item))], remember=True)
         exchange.note(Report(ctx, verdict))
         if verdict.refusal:
+            choice = codec.tool_choice(body)
             holder.remove(item)
             codec.tidy_tools(body)
+            if name in choice.names or (choice.is_required and not codec.definitions(body)):
+                raise _needed_tool(name, verdict)
             logging.getLogger("handrail").warning(
                 "Tool %r was not offered to the model: %s.",
                 name[:64],
                 ", ".join(verdict.categories),
             )
+
+
+def _needed_tool(name: str, verdict: Verdict) -> GuardrailTripwireError:
+    return GuardrailTripwireError(
+        f"The request's tool choice needs the tool {name[:64]!r}, whose definition was refused.",
+        f"It matched {', '.join(verdict.categories)}: reword it, or change the rule or the tool choice.",
+        stage="tool_description",
+        guardrail_names=[verdict.decisive.name] if verdict.decisive else [],
+        categories=verdict.categories,
+    )

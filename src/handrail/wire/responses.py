@@ -5,6 +5,7 @@ from handrail.wire.codec import (
     Codec,
     Definition,
     ReplyGuard,
+    ToolChoice,
     Usage,
     count,
     error_body,
@@ -46,7 +47,7 @@ class Responses(Codec):
 
     def definitions(self, body: Json) -> list[Definition]:
         return [
-            Definition(owner["tools"], item, text_at(item, "name") or text_at(item, "type") or "")
+            Definition(owner["tools"], item, _tool_name(item))
             for owner in (body, *_items(body))
             for item in objects(owner.get("tools"))
         ]
@@ -77,6 +78,17 @@ class Responses(Codec):
     def history_ids(self, body: Json, reply: Json) -> list[str]:
         own = None if body.get("store") is False else text_at(reply, "id")
         return list(filter(None, [own, _conversation(body)]))
+
+    def wants_json(self, body: Json) -> bool:
+        return text_at(body, "text", "format", "type") in ("json_object", "json_schema")
+
+    def tool_choice(self, body: Json) -> ToolChoice:
+        choice = body.get("tool_choice")
+        if not isinstance(choice, dict):
+            return ToolChoice(choice == "required", [])
+        return ToolChoice(
+            False, [_tool_name(item) for item in objects(choice.get("tools")) or [choice]]
+        )
 
     def stream(self, guard: ReplyGuard) -> ResponsesStream:
         return ResponsesStream(guard)
@@ -146,6 +158,10 @@ class ResponsesTokenCount(Responses):
 
 def _items(body: Json) -> list[Json]:
     return [] if isinstance(body.get("input"), str) else objects(body.get("input"))
+
+
+def _tool_name(item: Json) -> str:
+    return text_at(item, "name") or text_at(item, "type") or ""
 
 
 def _conversation(body: Json) -> str | None:

@@ -19,9 +19,15 @@ or an image, sound or file that cannot be read."""
 # Protocol vocabulary and ids, which a provider must get back exactly.
 _STRUCTURAL = frozenset(
     "type role id model object status finish_reason stop_reason tool_call_id tool_use_id call_id "
-    "item_id file_id previous_response_id format mime_type media_type detail service_tier "
+    "item_id file_id previous_response_id previous_message_id format mime_type media_type detail "
+    "service_tier "
     "system_fingerprint obfuscation signature encrypted_content encrypted_index encrypted_stdout "
     "thought_signature thoughtSignature mimeType finishReason modelVersion responseId $ref $schema".split()
+)
+# Below these, in a tool or an answer format, the names of fields are the user's and not the protocol's.
+_SCHEMAS = frozenset(
+    "parameters input_schema output_schema schema properties $defs definitions parametersJsonSchema "
+    "parameters_json_schema responseSchema response_schema responseJsonSchema response_json_schema".split()
 )
 _SPOKEN = frozenset({"content", "text", "input", "instructions", "system"})
 
@@ -134,9 +140,11 @@ class Collector:
             is_parsed = form == "json" and not isinstance(value, str)
             self.slots.append(Slot(holder, key, origin, "data" if is_parsed else form))
 
-    def walk(self, node: Any, origin: Origin, skip: Iterable[str] = ()) -> None:
+    def walk(
+        self, node: Any, origin: Origin, skip: Iterable[str] = (), in_schema: bool = False
+    ) -> None:
         if isinstance(node, dict):
-            claimed = {*self._claim(self, node, origin), *skip}
+            claimed = () if in_schema else {*self._claim(self, node, origin), *skip}
             items: Iterable[tuple[Any, Any]] = [
                 (key, value) for key, value in node.items() if key not in claimed
             ]
@@ -152,7 +160,8 @@ class Collector:
                 if value and key not in _STRUCTURAL:
                     self.slots.append(Slot(node, key, origin))
             elif isinstance(value, dict | list):
-                self.walk(value, origin)
+                is_schema = in_schema or (key in _SCHEMAS and origin.kind == "setting")
+                self.walk(value, origin, (), is_schema)
         self._depth -= 1
 
 

@@ -1,0 +1,152 @@
+"""Tool results that are JSON in a string, read twice: whole, and value by value.
+
+Values are read under their field's name and edited one by one, which keeps the JSON valid. The whole
+is read for what no one value shows, such as an injection spread over several fields.
+"""
+
+import json
+import re
+from collections import defaultdict
+from collections.abc import Collection, Iterator, Sequence
+from functools import lru_cache
+
+from msgspec.structs import replace
+
+from handrail.content.plan import Plan
+from handrail.content.spans import Marked
+from handrail.content.structured import edit_json
+from handrail.content.types import Segment
+from handrail.content.vault import PLACEHOLDER
+from handrail.content.verdict import Verdict
+from handrail.detect import Finding
+from handrail.wire.slots import Slot, SlotTexts
+
+_LONGEST_REMEMBERED = 200_000
+_STRING_OR_PLACEHOLDER = re.compile(rf'("(?:[^"\\]++|\\.)*+"?)|{PLACEHOLDER.pattern}')
+_BLANK = Segment("")
+
+
+class JsonResults:
+    """The segments of `texts`, with each JSON result followed by its distinct values."""
+
+    def __init__(self, texts: SlotTexts) -> None:
+        self.segments: list[Segment] = []
+        self.owners: list[Slot] = []
+        self._originals = texts.segments
+        self._places: list[int] = []
+        self._values: dict[int, range] = {}
+        """For the index of each JSON result, the indexes of its values."""
+        self._whole_of: dict[int, int] = {}
+        self._edited_by_value: set[int] = set()
+        for segment, slot in zip(texts.segments, texts.owners, strict=True):
+            whole, text = len(self.segments), segment.text
+            self._places.append(whole)
+            self.segments.append(segment)
+            self.owners.append(slot)
+            if slot.origin.kind == "result" and slot.form == "text" and _opens_json(text):
+                values = (_remembered if len(text) < _LONGEST_REMEMBERED else _values_in)(text)
+                self._values[whole] = range(whole + 1, whole + 1 + len(values))
+                self._whole_of.update(dict.fromkeys(self._values[whole], whole))
+                self.segments += [Segment(v, segment.source, segment.fresh, k) for v, k in values]
+                self.owners += [slot] * len(values)
+
+    def spared(self, plan: Plan, indexes: Sequence[int]) -> dict[int, Collection[str]]:
+        """By place in `indexes`, the rules that skip a value: a remote one would be asked for each."""
+        rules = self._values and {rule.id for rule in plan.rules if not rule.local}
+        return {n: rules for n, i in enumerate(indexes) if i in self._whole_of} if rules else {}
+
+    def drop_repeats(self, verdict: Verdict, indexes: Sequence[int]) -> None:
+        """Take from each whole what the same rule found in its values. `indexes` is what was judged."""
+        if not self._values:
+            return
+        found: dict[tuple[int, str], dict[str, Finding]] = defaultdict(dict)
+        for firing in verdict.firings:
+            if indexes and (whole := self._whole_of.get(indexes[firing.segment])) is not None:
+                found[whole, firing.rule.id].update((f.value, f) for f in firing.findings)
+        for firing in verdict.firings if found else ():
+            inner = found.get((indexes[firing.segment], firing.rule.id))
+            # An injection in an earlier turn is not refused but removed, and the whole must go.
+            if inner and firing.action == firing.rule.action:
+                firing.findings = [f for f in firing.findings if not _is_among(f, inner)]
+        verdict.firings = [firing for firing in verdict.firings if firing.findings]
+
+    def choose(self, marked: list[list[Marked]]) -> None:
+        """Leave one reading of each result to be edited: its values, unless the whole has marks."""
+        for whole, values in self._values.items():
+            if values and not marked[whole]:
+                self._edited_by_value.add(whole)
+                self.segments[whole] = _BLANK
+                continue
+            text = self.segments[whole].text
+            for index in values:
+                for finding, restorable in marked[index] if text else ():
+                    marked[whole] += [(f, restorable) for f in _located(finding, text)]
+                self.segments[index], marked[index] = _BLANK, []
+
+    def joined(self, edited: list[str]) -> list[str]:
+        """One text for each of the segments that this began with."""
+        if not self._values:
+            return edited
+        pairs = zip(self._originals, self._places, strict=True)
+        return [self._rewritten(original.text, place, edited) for original, place in pairs]
+
+    def _rewritten(self, text: str, whole: int, edited: list[str]) -> str:
+        if not self._values.get(whole):
+            return edited[whole]
+        if whole not in self._edited_by_value:
+            # A placeholder in place of a number needs quotes.
+            return _STRING_OR_PLACEHOLDER.sub(lambda m: m[1] or f'"{m[0]}"', edited[whole])
+        pairs = ((self.segments[index], edited[index]) for index in self._values[whole])
+        changes = {(old.text, old.label): new for old, new in pairs if new != old.text}
+        return (
+            edit_json(text, lambda old, label: changes.get((old, label), old)) if changes else text
+        )
+
+
+def _opens_json(text: str) -> bool:
+    return text[:64].lstrip().startswith(("{", "["))
+
+
+def _values_in(text: str) -> tuple[tuple[str, str], ...]:
+    values: dict[tuple[str, str], None] = {}
+
+    def collect(value: str, label: str) -> str:
+        values[value, label] = None
+        return value
+
+    edit_json(text, collect)
+    # Text that only looks like JSON comes back as one value.
+    return () if (text, "") in values else tuple(values)
+
+
+# An agent sends the same results again at every step.
+_remembered = lru_cache(maxsize=128)(_values_in)
+
+
+def _is_among(finding: Finding, inner: dict[str, Finding]) -> bool:
+    if not (finding.value and finding.spanned):
+        return False
+    if finding.value in inner:
+        return True
+    try:
+        # Read whole, a secret can stop in the middle of an escaped quote.
+        value = json.loads('"' + finding.value.rstrip("\\") + '"')
+    except ValueError:
+        # It runs on into other values, which may hold the rest of it.
+        return False
+    return value in inner or any(
+        other.category == finding.category and value in text for text, other in inner.items()
+    )
+
+
+def _located(finding: Finding, text: str) -> Iterator[Finding]:
+    """Where a value's finding is in the JSON. If it is spelt some other way, the whole must go."""
+    spellings = {json.dumps(finding.value, ensure_ascii=flag)[1:-1] for flag in (True, False)}
+    if not (finding.value and any(spelling in text for spelling in spellings)):
+        yield replace(finding, spanned=False)
+        return
+    for spelling in spellings:
+        start = text.find(spelling)
+        while start >= 0:
+            yield replace(finding, start=start, end=start + len(spelling))
+            start = text.find(spelling, start + len(spelling))
