@@ -125,7 +125,7 @@ def test_encoded_values(before, encoded):
     info = run("Contains PII", text, detect_encoded_pii=True, **config).info
     assert info["checked_text"] == f"{before}<EMAIL_ADDRESS_ENCODED>."
     assert info["detected_entities"] == {"EMAIL_ADDRESS": [encoded]}
-    assert not run("Contains PII", text, **config).info["pii_detected"]
+    assert run("Contains PII", text, **config).info["pii_detected"] is ("%40" in encoded)
 
 
 @pytest.mark.parametrize("size", [10_000, 10_001])

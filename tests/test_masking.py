@@ -30,3 +30,11 @@ def test_a_credential_is_masked_however_its_name_is_attached(arguments):
 )
 def test_ordinary_pairs_are_left_alone(arguments):
     assert edit_strings(arguments, mask_field) is arguments
+
+
+def test_a_key_file_is_masked_when_it_comes_as_lines():
+    line = "Uin3tv5RcIUNy2/z9EYFTLOA48XSnj1mWI1JI+PifCrXBothlEqyRwhekmqvbJiq"
+    lines = ["-----BEGIN RSA PRIVATE KEY-----", line, "-----END RSA PRIVATE KEY-----", "after"]
+    masked = edit_strings(lines, mask_field)
+    assert line not in masked
+    assert masked[-1] == "after"

@@ -1,4 +1,5 @@
 import pytest
+from provider import Provider
 
 from handrail import Guard, GuardError
 from handrail.content import Segment, Vault, scan
@@ -67,3 +68,12 @@ def test_a_read_is_refused_when_its_url_cannot_be_restored():
         url = guard.scan("https://crm.example/u?email=ana@example.com").text
         with pytest.raises(GuardError, match="cannot be put back"):
             get_page(url)
+
+
+def test_a_wrapped_client_hides_bare_copies_on_either_side_of_the_label():
+    text = f"Plum7-Kettle9 and 467 3395. {FILLER} password=Plum7-Kettle9 and phone 467 3395"
+    with Provider() as provider:
+        client = Guard(POLICY).wrap(provider.client())
+        client.chat.completions.create(model="m", messages=[{"role": "user", "content": text}])
+        sent = str(provider.received)
+    assert sent.count("[PHONE_1]") == sent.count("[REDACTED_GENERIC_SECRET_1]") == 2

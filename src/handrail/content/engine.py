@@ -1,6 +1,7 @@
 """Chooses the rules for a scan, judges the text and edits it."""
 
 from collections.abc import Collection, Mapping, Sequence
+from contextlib import suppress
 from functools import cached_property, lru_cache
 from time import perf_counter
 from typing import Any
@@ -106,6 +107,20 @@ class Engine:
         except Exception as error:
             more = [_broken_rule(error)]
         return self._plan([*self._rules, *more, *extra], ctx.stage, ctx.tool)
+
+    def plan_for_any_tool(self, ctx: Context) -> Steps[Plan]:
+        """A result that could be any tool's meets every tool's rules, and gets no exemption."""
+        rules = list(self._rules)
+        if self._ask_for_rules:
+            # `plan` asks too, and fails closed if the function does.
+            with suppress(Exception):
+                rules += as_rules((yield from settle(self._ask_for_rules(ctx))))
+        widened = tuple(
+            rule.model_copy(update={"match": rule.match.model_copy(update={"tools": None})})
+            for rule in rules
+            if rule.match.tools and rule.action != "allow"
+        )
+        return (yield from self.plan(ctx, widened))
 
     def scan(
         self, ctx: Context, segments: Sequence[Segment], vault: Vault, *, ask: bool = True

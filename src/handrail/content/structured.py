@@ -6,10 +6,9 @@ Keys are read too, and so are long integers: a card number is one as readily as 
 import dataclasses
 import json
 import re
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from copy import copy
 from enum import Enum
-from itertools import repeat
 from typing import Any
 
 from pydantic import BaseModel
@@ -49,7 +48,7 @@ def edit_strings(value: Any, edit: Edit, label: str = "", depth: int = 0) -> Any
     if isinstance(value, Mapping):
         return _edit_mapping(value, edit, label, depth + 1)
     if isinstance(value, list | tuple | set | frozenset):
-        labelled = zip(value, _item_labels(value, label), strict=False)
+        labelled = zip(value, _item_labels(value, label), strict=True)
         items = [edit_strings(item, edit, name, depth + 1) for item, name in labelled]
         if all(new is old for new, old in zip(items, value, strict=True)):
             return value
@@ -57,13 +56,17 @@ def edit_strings(value: Any, edit: Edit, label: str = "", depth: int = 0) -> Any
     return _edit_record(value, edit, depth)
 
 
-def _item_labels(items: Any, label: str) -> Iterable[str]:
-    """A header is often a pair, where the first item names the second."""
-    if len(items) == 2 and isinstance(items, list | tuple) and type(items[0]) is str:
-        name = items[0]
-        if name.lower() in _SECRET_HEADERS:
-            return label, name
-    return repeat(label)
+def _item_labels(items: Collection[Any], label: str) -> Iterator[str]:
+    """An item can name those after it, in a header pair or the lines of a key file."""
+    current = label
+    for item in items:
+        yield current
+        if type(item) is not str:
+            continue
+        if "PRIVATE KEY-----" in item:
+            current = label if "-----END" in item else "secret_key"
+        elif len(items) == 2 and item.lower() in _SECRET_HEADERS:
+            current = item
 
 
 def _field_label(key: Any, record: Mapping[Any, Any], parent: str) -> str:

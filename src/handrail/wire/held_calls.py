@@ -2,14 +2,7 @@
 
 from collections import OrderedDict
 from collections.abc import Iterable, Mapping
-from contextlib import suppress
 from threading import Lock
-
-from handrail.content.engine import Engine
-from handrail.content.plan import Plan
-from handrail.content.rules import as_rules
-from handrail.content.types import Context
-from handrail.steps import Steps, settle
 
 
 class HeldCalls:
@@ -31,18 +24,3 @@ class HeldCalls:
 
 
 HELD_CALLS = HeldCalls()
-
-
-def plan_for_any_tool(engine: Engine, ctx: Context) -> Steps[Plan]:
-    """A result that could be any tool's meets every tool's rules, and gets no tool's exemption."""
-    rules = list(engine._rules)
-    if engine._ask_for_rules:
-        # `plan` asks too, and fails closed if the function does.
-        with suppress(Exception):
-            rules += as_rules((yield from settle(engine._ask_for_rules(ctx))))
-    widened = tuple(
-        rule.model_copy(update={"match": rule.match.model_copy(update={"tools": None})})
-        for rule in rules
-        if rule.match.tools and rule.action != "allow"
-    )
-    return (yield from engine.plan(ctx, widened))

@@ -20,7 +20,8 @@ def _joined(own: Vault, held: Vault) -> Vault:
     if any(own.values.get(token, value) != value for token, value in meanings.items()):
         raise GuardError(
             "INVALID_ARGUMENTS",
-            "The call continues a conversation whose placeholders mean something else in this session.",
+            "The call continues a conversation whose placeholders "
+            "mean something else in this session.",
             "Continue it in the session that began it, or as the first use of a new session.",
         )
     issued = {entry["token"] for entry in ours["entries"]}

@@ -9,6 +9,7 @@ from msgspec.structs import replace
 
 from handrail.content.judge import judge
 from handrail.content.redaction import find_echoes, marked_by_segment, redact, typed_placeholders
+from handrail.content.repeats import labelled_values, mark_repeats
 from handrail.content.spans import Marked
 from handrail.content.types import Segment
 from handrail.content.vault import PLACEHOLDER
@@ -18,7 +19,7 @@ from handrail.errors import GuardrailTripwireError, unreadable
 from handrail.steps import Steps
 from handrail.wire.codec import Codec, step_of
 from handrail.wire.exchange import Exchange
-from handrail.wire.held_calls import HELD_CALLS, plan_for_any_tool
+from handrail.wire.held_calls import HELD_CALLS
 from handrail.wire.json_results import JsonResults
 from handrail.wire.slots import Json, Origin, Slot, SlotTexts
 
@@ -66,6 +67,7 @@ def guard_request(exchange: Exchange, codec: Codec, body: Json) -> Steps[list[Sl
         exchange.enforce(Report(ctx, verdict))
     marked_by_segment(verdict, marked)
     reading.choose(marked)
+    mark_repeats(segments, marked, labelled_values(marked))
     vault = exchange.vault
     echoes = find_echoes(segments, marked, vault)
     edited, count = redact(segments, marked, vault, typed | typed_placeholders(verdict), echoes)
@@ -91,7 +93,7 @@ def _judge_result(
     """Mark or withhold one tool result. Returns the ids of the rules that have now read it."""
     ctx = exchange.at("tool_result", origin.tool)
     engine, segments = exchange.engine, reading.segments
-    plan = yield from (engine.plan(ctx) if origin.tool else plan_for_any_tool(engine, ctx))
+    plan = yield from (engine.plan(ctx) if origin.tool else engine.plan_for_any_tool(ctx))
     # Withholding ends nothing, so an old result is treated like a new one and reads the same.
     own = [replace(segments[index], fresh=True) for index in indexes]
     verdict = yield from judge(plan, ctx, own, remember=True, judged=reading.spared(plan, indexes))
@@ -134,7 +136,8 @@ def _screen_definitions(exchange: Exchange, codec: Codec, body: Json) -> Steps[N
 def _needed_tool(name: str, verdict: Verdict) -> GuardrailTripwireError:
     return GuardrailTripwireError(
         f"The request's tool choice needs the tool {name[:64]!r}, whose definition was refused.",
-        f"It matched {', '.join(verdict.categories)}: reword it, or change the rule or the tool choice.",
+        f"It matched {', '.join(verdict.categories)}: reword it, or "
+        "change the rule or the tool choice.",
         stage="tool_description",
         guardrail_names=[verdict.decisive.name] if verdict.decisive else [],
         categories=verdict.categories,

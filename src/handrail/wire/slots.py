@@ -26,7 +26,8 @@ _STRUCTURAL = frozenset(
 )
 # Below these, in a tool or an answer format, the names of fields are the user's and not the protocol's.
 _SCHEMAS = frozenset(
-    "parameters input_schema output_schema schema properties $defs definitions parametersJsonSchema "
+    "parameters input_schema output_schema schema properties "
+    "$defs definitions parametersJsonSchema "
     "parameters_json_schema responseSchema response_schema responseJsonSchema response_json_schema".split()
 )
 _SPOKEN = frozenset({"content", "text", "input", "instructions", "system"})

@@ -90,7 +90,7 @@ class ContainsPii(LocalCheck):
             finding.replacement = f"<{_entity(finding)}_ENCODED>"
             # A run too long to read has to be reported even from inside a longer finding.
             finding.spanned = finding.category != _OVERSIZED.category
-        findings = disjoint(text, findings + encoded)
+        findings = disjoint(text, encoded + findings)
         for finding in findings:
             finding.spanned = True
         return findings
