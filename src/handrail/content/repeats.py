@@ -1,5 +1,6 @@
 """A value known by its label, as in `password=...`, is the same value where it recurs bare."""
 
+import re
 from collections.abc import Sequence
 
 from msgspec.structs import replace
@@ -13,6 +14,8 @@ _KNOWN_BY_LABEL = frozenset(
     + [f"secret.{name}" for name in ("generic_secret", "url_password", "aws_secret_key")]
     + ["secret.bearer_token"]
 )
+# Numbers written like this are found anywhere, so there is no need to search for them.
+_NEEDS_NO_LABEL = re.compile(r"\+\d[\d -]+|(?:\(\d{3}\) |\d{3}-)\d{2,3}-\d{4}")
 _SHORTEST = 7
 _FEW = 16
 
@@ -25,7 +28,9 @@ def labelled_values(marked: Sequence[list[Marked]]) -> dict[str, Marked]:
             finding = item[0]
             if finding.category in _KNOWN_BY_LABEL and finding.spanned:
                 value = finding.value
-                if len(value) >= _SHORTEST and not value.isalpha():
+                if len(value) >= _SHORTEST and not (
+                    value.isalpha() or _NEEDS_NO_LABEL.fullmatch(value)
+                ):
                     values.setdefault(value, item)
     return values
 

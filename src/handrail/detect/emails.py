@@ -9,7 +9,9 @@ from handrail.detect.scanner import Trigger
 from handrail.detect.urls import ends_url_password
 
 EMAIL = Kind("pii", "pii.email", 0.99)
-TRIGGER = Trigger(new_trigger_id(), rb"[\w+\x80-\xbf-](?:@|%40)[A-Za-z0-9\xc3-\xd4\xe1]")
+TRIGGER = Trigger(new_trigger_id(), rb"[\w+\x80-\xbf-]@[A-Za-z0-9\xc3-\xd4\xe1]")
+# Joined to the pattern above, this makes the whole Hyperscan pass twice as slow.
+ENCODED_TRIGGER = Trigger(TRIGGER.id, rb"\w%40[A-Za-z0-9]")
 
 # Accented Latin, Greek and Cyrillic letters belong to an address. Other scripts set no spaces
 # between words, so there the address ends where they begin.

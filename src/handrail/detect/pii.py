@@ -99,6 +99,7 @@ class PiiDetector(ValueDetector):
     types = ("email", "credit_card", "cpf", "cnpj", "ssn", "iban", "phone", "ip_address")
     triggers = (
         emails.TRIGGER,
+        emails.ENCODED_TRIGGER,
         numbers.TRIGGER,
         _IBAN_TRIGGER,
         _CNPJ_TRIGGER,
