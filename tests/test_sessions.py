@@ -247,6 +247,23 @@ def test_a_tool_stopped_by_an_inner_refusal_keeps_its_spend_and_is_not_to_be_rep
     assert (finished(guard)[-1]["outcome"], finished(guard)[-1]["usd"]) == ("error", 9)
 
 
+def test_a_tool_whose_extra_spend_is_refused_keeps_its_own():
+    guard = guard_with(
+        {
+            "caps": {"per_run": {"spend_usd": 10}},
+            "spend": {"tools": {"charge": {"amount_arg": "usd"}}},
+        }
+    )
+
+    @guard.tool
+    def charge(usd: int) -> None:
+        guard.spend(5, "fee")
+
+    with guard.new_session() as session, pytest.raises(GuardDenied, match="'charge' started"):
+        charge(9)
+    assert session.counters["spend_usd"] == 9
+
+
 @pytest.mark.parametrize("is_async", [False, True])
 def test_a_call_that_queues_behind_its_own_tool_gives_up(is_async):
     session = guard_with(turn_timeout=0.05).new_session()

@@ -65,8 +65,9 @@ def perform(call: Call) -> Steps[None]:
         is_ordinary = isinstance(error, ToolError | GuardDenied) or not call.is_mutation
         call.halts = _may_halt(call) and not (is_ordinary or call.scope.is_default)
         if isinstance(error, GuardDenied):
-            # Only a call's refusal has a decision. An executor's comes before any work is done.
-            if error.decision is None or not (call.is_mutation or call.usd):
+            # An executor's refusal is neither of these, and comes before any work is done.
+            is_inner = error.decision is not None or error.code == "CAP_EXCEEDED"
+            if not (is_inner and (call.is_mutation or call.usd)):
                 raise
             call.inner_refusal = cut_short(call, error)
             return
