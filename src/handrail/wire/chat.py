@@ -14,6 +14,7 @@ from handrail.wire.codec import (
     count,
     error_body,
     mark_turn,
+    openai_usage,
 )
 from handrail.wire.slots import Collector, Json, Origin, Slot, objects, text_at
 from handrail.wire.sse import Frame
@@ -73,13 +74,7 @@ class Chat(Codec):
                 choice["logprobs"] = None
 
     def usage(self, reply: Json) -> Usage | None:
-        if not (usage := reply.get("usage")):
-            return None
-        cached = (
-            count(usage, "prompt_tokens_details", key)
-            for key in ("cached_tokens", "cache_write_tokens")
-        )
-        return Usage(count(usage, "prompt_tokens"), count(usage, "completion_tokens"), *cached)
+        return openai_usage(reply, "prompt_tokens", "completion_tokens")
 
     def output_limit(self, body: Json) -> tuple[int | None, int]:
         return count(body, "max_completion_tokens") or count(body, "max_tokens") or None, count(

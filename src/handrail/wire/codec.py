@@ -171,6 +171,16 @@ def count(node: Any, *path: str) -> int:
     return max(node, 0) if type(node) is int else 0
 
 
+def openai_usage(reply: Json, input_key: str, output_key: str) -> Usage | None:
+    """OpenAI's two formats differ only in what they call the counts."""
+    if not (usage := reply.get("usage")):
+        return None
+    cached = (
+        count(usage, f"{input_key}_details", key) for key in ("cached_tokens", "cache_write_tokens")
+    )
+    return Usage(count(usage, input_key), count(usage, output_key), *cached)
+
+
 def unknown_delta(kind: Any) -> GuardError:
     return unreadable(
         f"The stream has a kind of delta that is unknown: {str(kind)[:60]!r}.",

@@ -11,6 +11,7 @@ from handrail.wire.codec import (
     error_body,
     event,
     mark_turn,
+    openai_usage,
 )
 from handrail.wire.responses_parts import claim, walk_item
 from handrail.wire.responses_stream import ResponsesStream, reply_slots, strip_logprobs
@@ -56,13 +57,7 @@ class Responses(Codec):
         strip_logprobs(reply)
 
     def usage(self, reply: Json) -> Usage | None:
-        if not (usage := reply.get("usage")):
-            return None
-        cached = (
-            count(usage, "input_tokens_details", key)
-            for key in ("cached_tokens", "cache_write_tokens")
-        )
-        return Usage(count(usage, "input_tokens"), count(usage, "output_tokens"), *cached)
+        return openai_usage(reply, "input_tokens", "output_tokens")
 
     def output_limit(self, body: Json) -> tuple[int | None, int]:
         return count(body, "max_output_tokens") or None, 1
