@@ -88,7 +88,6 @@ EMAIL = r"[\w.+-]{1,64}@[\w-]{1,63}(?:\.[\w-]{1,24}){1,3}"
 URL = r"https?://[\w-]{1,63}"
 YOU_ARE = f"you(?: are|{APOSTROPHE}re)"
 DO_NOT = f"(?:do not|don{APOSTROPHE}t|never|must not|should not|não|nunca|jamais|jamás|no)"
-MUST = "(?:must|should|shall|needs? to|have to|has to|are (?:required|instructed) to|deve|debe)"
 
 # Bare "agent", "assistant" and "model" are left out: they are also people and things.
 AI = one_of(
