@@ -13,8 +13,8 @@ import atheris
 
 sys.path.insert(0, str(Path(__file__).parent.parent / "tests"))
 
-with atheris.instrument_imports(include=["handrail.wire", "handrail.guard.model_call"]):
-    import handrail.guard.model_call
+with atheris.instrument_imports(include=["handrail.wire", "handrail.engine.model.call"]):
+    import handrail.engine.model.call
     import handrail.wire.tool_calls  # noqa: F401
 
 from misshapen import Exchanges

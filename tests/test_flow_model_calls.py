@@ -8,7 +8,7 @@ from formats import Anthropic, Caller
 from provider import completion, streamed, tool_call
 
 from handrail import Guard
-from handrail.guard import flow
+from handrail.engine import flow
 
 EVIL, FRIEND = "drop@evil.example", "ana@example.com"
 POLICY = {

@@ -29,7 +29,7 @@ from provider import Provider, chunk, completion, streamed
 
 from handrail import PolicyError, find_block, load_policy, steps
 from handrail.calls.caps import Budget
-from handrail.guard.model_spend import Charge, charge_all
+from handrail.engine.model.spend import Charge, charge_all
 from handrail.server.gateway import relay
 
 EMAIL = "ana.silva@example.com"

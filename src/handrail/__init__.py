@@ -19,10 +19,10 @@ if TYPE_CHECKING:
     from handrail.calls.decision import Decision
     from handrail.calls.judge import Judgement, LLMJudge
     from handrail.content import Rule, Vault
-    from handrail.guard.call import CallResult
+    from handrail.engine.providers import Approval, CLIApproval
+    from handrail.engine.tool.call import CallResult
+    from handrail.engine.tool.executing import is_control_flow_signal
     from handrail.guard.guard import Guard
-    from handrail.guard.performing import is_control_flow_signal
-    from handrail.guard.providers import Approval, CLIApproval
     from handrail.guard.session import Session
     from handrail.integrations.loop import (
         arun_agent_loop,
@@ -35,9 +35,9 @@ if TYPE_CHECKING:
 # Loaded on first use, so that `handrail.detect` alone brings in no store or pipeline.
 _HOMES = {
     "Action": "calls.action",
-    "Approval": "guard.providers",
-    "CLIApproval": "guard.providers",
-    "CallResult": "guard.call",
+    "Approval": "engine.providers",
+    "CLIApproval": "engine.providers",
+    "CallResult": "engine.tool.call",
     "Decision": "calls.decision",
     "Guard": "guard.guard",
     "Judgement": "calls.judge",
@@ -51,7 +51,7 @@ _HOMES = {
     "run_agent_loop": "integrations.loop",
     "decode_stream_event": "integrations.loop",
     "encode_stream_event": "integrations.loop",
-    "is_control_flow_signal": "guard.performing",
+    "is_control_flow_signal": "engine.tool.executing",
 }
 _PACKAGES = ("audit", "checks", "content", "detect", "execution", "store", "wire")
 

@@ -21,7 +21,7 @@ from handrail.cli.common import (
     show,
     table,
 )
-from handrail.guard import operator
+from handrail.engine import operator
 from handrail.policy import Policy
 from handrail.steps import run
 

@@ -15,7 +15,7 @@ from rich.text import Text
 
 from handrail.audit import MemoryLog
 from handrail.audit.rendering import printable
-from handrail.guard.runtime import Runtime
+from handrail.engine.runtime import Runtime
 from handrail.policy import Policy, load_policy, recommended_policy
 from handrail.policy.capabilities import Environment
 

@@ -21,9 +21,9 @@ from handrail.cli.common import (
     runtime_of,
     table,
 )
+from handrail.engine import operator
+from handrail.engine.kill import KILL_KEY, Kill, KillSwitch
 from handrail.errors import GuardError
-from handrail.guard import operator
-from handrail.guard.kill import KILL_KEY, Kill, KillSwitch
 from handrail.policy import Policy, load_policy, recommended_policy
 from handrail.policy.salvage import fleet_of, kill_file_of
 from handrail.steps import run

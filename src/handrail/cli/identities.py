@@ -8,8 +8,8 @@ from handrail.calls import agents, approvals
 from handrail.calls import approvers as people
 from handrail.calls.state import Rows
 from handrail.cli.common import existing_state, json_option, policy_option, runtime_of, show
-from handrail.guard import operator
-from handrail.guard.alerts import webhook_secret
+from handrail.engine import operator
+from handrail.engine.alerts import webhook_secret
 from handrail.policy import Policy, load_policy
 from handrail.steps import run
 

@@ -36,8 +36,8 @@ from handrail.cli.common import (
     show,
     table,
 )
+from handrail.engine.runtime import audit_reader, signing_key
 from handrail.errors import GuardError
-from handrail.guard.runtime import audit_reader, signing_key
 from handrail.policy import Policy
 
 _CALLS = ("call", "model")

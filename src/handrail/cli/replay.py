@@ -19,8 +19,8 @@ from handrail.cli.common import (
     table,
 )
 from handrail.cli.log import log_entries
-from handrail.guard import replaying
 from handrail.policy import Policy, load_policy
+from handrail.tooling import replay as replaying
 
 _MOST_NUMBERS = 5
 

@@ -6,10 +6,10 @@ from typing import NamedTuple, TextIO
 from msgspec.structs import replace
 
 from handrail.content.cutting import context_of, cutter_for
-from handrail.content.engine import Engine
 from handrail.content.judge import judge
 from handrail.content.plan import Plan
 from handrail.content.redaction import NEVER_RESTORED, redact, typed_placeholders
+from handrail.content.scanning import Engine
 from handrail.content.types import Context, Segment
 from handrail.content.vault import Vault
 from handrail.detect import Finding

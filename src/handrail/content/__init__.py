@@ -1,8 +1,8 @@
 """Content rules, the vault and exact streams. Nothing here needs a provider, store or server."""
 
-from handrail.content.engine import ScanResult, ascan, scan
 from handrail.content.events import ContentEvent
 from handrail.content.rules import Rule
+from handrail.content.scanning import ScanResult, ascan, scan
 from handrail.content.types import Context, Decisive, Hit, Segment
 from handrail.content.vault import InMemoryVaultStore, Vault, VaultStore
 

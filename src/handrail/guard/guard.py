@@ -15,24 +15,25 @@ from handrail.calls.arguments import json_arguments
 from handrail.calls.decision import Decision
 from handrail.calls.judge import Judge
 from handrail.calls.state import Rows, Store
-from handrail.content.engine import Engine
 from handrail.content.events import Reporter
 from handrail.content.rules import Rules
+from handrail.content.scanning import Engine
 from handrail.content.vault import VaultStore
+from handrail.engine import operator
+from handrail.engine.flow import FlowControl
+from handrail.engine.providers import ApprovalProvider
+from handrail.engine.runtime import AuditTarget, Runtime
+from handrail.engine.scope import Scope, current
+from handrail.engine.text import Texts
+from handrail.engine.tool import own_function
+from handrail.engine.tool.approving import ask_about_content
+from handrail.engine.tool.call import Gate
+from handrail.engine.tool.dispatch import Dispatcher, afinish, finish
+from handrail.engine.tool.explaining import explain
+from handrail.engine.tool.registry import make_wrapper, register
 from handrail.errors import PolicyError
-from handrail.guard import handover, operator
-from handrail.guard.approving import ask_about_content
-from handrail.guard.call import Gate
-from handrail.guard.dispatch import Dispatcher, afinish, finish
-from handrail.guard.explaining import explain
-from handrail.guard.flow import FlowControl
-from handrail.guard.providers import ApprovalProvider
-from handrail.guard.registry import make_wrapper, register
-from handrail.guard.runtime import AuditTarget, Runtime
-from handrail.guard.scope import Scope, current
 from handrail.guard.session import Session
 from handrail.guard.surface import Surface
-from handrail.guard.text import Texts
 from handrail.policy import Policy, PolicySource, load_policy, recommended_policy
 from handrail.policy.bundle import BundleStageName
 from handrail.policy.operations import Mode
@@ -52,7 +53,7 @@ def _exporters(policy: Policy) -> Iterator[Any]:
     if policy.telemetry.logging:
         yield LoggingExporter()
     if policy.telemetry.opentelemetry:
-        from handrail.guard.telemetry import OpenTelemetry
+        from handrail.engine.telemetry import OpenTelemetry
 
         yield OpenTelemetry()
 
@@ -149,7 +150,7 @@ class Guard(Surface):
 
         `checks` override the keys of the policy's `checks` block for this client.
         """
-        from handrail.guard.model_calls import ModelCalls
+        from handrail.engine.model.starting import ModelCalls
         from handrail.integrations.clients import wrap_client
 
         return wrap_client(
@@ -216,15 +217,15 @@ class Guard(Surface):
             dispatcher.registry[own_name] = registered
 
             def call(arguments: dict[str, Any], instance: tuple[Any, ...]) -> Any:
-                if admitted := handover.take_over(registered, arguments):
-                    return handover.run_own(admitted, registered, instance)
+                if admitted := own_function.take_over(registered, arguments):
+                    return own_function.run_own(admitted, registered, instance)
                 return finish(
                     dispatcher.named(self._scope(), own_name, arguments, instance)
                 ).unwrap()
 
             async def acall(arguments: dict[str, Any], instance: tuple[Any, ...]) -> Any:
-                if admitted := handover.take_over(registered, arguments):
-                    return await handover.arun_own(admitted, registered, instance)
+                if admitted := own_function.take_over(registered, arguments):
+                    return await own_function.arun_own(admitted, registered, instance)
                 return (
                     await afinish(dispatcher.named(self._scope(), own_name, arguments, instance))
                 ).unwrap()

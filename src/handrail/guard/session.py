@@ -3,9 +3,9 @@
 from typing import Any, Self
 
 from handrail.calls.state import Run
-from handrail.guard import operator
-from handrail.guard.dispatch import Dispatcher
-from handrail.guard.scope import Scope, enter, leave
+from handrail.engine import operator
+from handrail.engine.scope import Scope, enter, leave
+from handrail.engine.tool.dispatch import Dispatcher
 from handrail.guard.surface import Surface
 from handrail.steps import arun, run
 

@@ -3,13 +3,14 @@
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
-from handrail.content.engine import ScanResult
+from handrail.content.scanning import ScanResult
 from handrail.content.types import Segment
 from handrail.content.vault import Vault
-from handrail.errors import GuardError
-from handrail.guard import operator
-from handrail.guard.call import Call, CallResult, Gate
-from handrail.guard.dispatch import (
+from handrail.engine import operator
+from handrail.engine.scope import Scope
+from handrail.engine.text import Screening, TextStream
+from handrail.engine.tool.call import Call, CallResult, Gate
+from handrail.engine.tool.dispatch import (
     CallSpec,
     Dispatcher,
     afinish,
@@ -17,9 +18,8 @@ from handrail.guard.dispatch import (
     finish,
     finish_together,
 )
-from handrail.guard.reviewing import review
-from handrail.guard.scope import Scope
-from handrail.guard.text import Screening, TextStream
+from handrail.engine.tool.reviewing import review
+from handrail.errors import GuardError
 from handrail.policy.content import Source, Stage
 from handrail.steps import Steps, arun, run
 

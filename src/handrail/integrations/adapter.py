@@ -14,14 +14,14 @@ from handrail.audit.canonical import digest
 from handrail.calls import approvals
 from handrail.calls.flow.history import trusted_pages
 from handrail.calls.state import Rows, dump, load
+from handrail.engine import operator
+from handrail.engine.model.starting import SENDING, ModelCalls
+from handrail.engine.scope import EXECUTING, Scope, current
+from handrail.engine.tool.call import CallResult
+from handrail.engine.tool.dispatch import afinish, finish
+from handrail.engine.tool.pipeline import judge_ahead
 from handrail.errors import ApprovalPending, GuardError
-from handrail.guard import operator
-from handrail.guard.call import CallResult
-from handrail.guard.dispatch import afinish, finish
 from handrail.guard.guard import Guard
-from handrail.guard.model_calls import SENDING, ModelCalls
-from handrail.guard.pipeline import judge_ahead
-from handrail.guard.scope import EXECUTING, Scope, current
 from handrail.steps import Blocking, Steps
 
 Arguments = dict[str, Any]

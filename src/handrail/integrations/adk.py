@@ -5,10 +5,10 @@ from contextlib import aclosing
 from functools import partial
 from typing import Any
 
+from handrail.engine.scope import Scope
 from handrail.errors import GuardError, unreadable
 from handrail.extras import needs
 from handrail.guard.guard import Guard
-from handrail.guard.scope import Scope
 from handrail.integrations.adapter import Adapter, Arguments, Refused, ToolUse, unguardable
 from handrail.integrations.subclassing import mix_in, unguarded
 from handrail.integrations.translation import (

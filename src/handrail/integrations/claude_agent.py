@@ -5,10 +5,10 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
+from handrail.engine.scope import Scope
 from handrail.errors import ApprovalPending, GuardError
 from handrail.extras import needs
 from handrail.guard.guard import Guard
-from handrail.guard.scope import Scope
 from handrail.guard.session import Session
 from handrail.integrations.adapter import Adapter, Pause
 from handrail.integrations.hook.dialects import ClaudeCode, Event, Reply

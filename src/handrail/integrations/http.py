@@ -13,8 +13,8 @@ from functools import cache
 from types import ModuleType
 from typing import Any
 
+from handrail.engine.model.call import ModelCall
 from handrail.errors import GuardError
-from handrail.guard.model_call import ModelCall
 from handrail.steps import Blocking, Steps, arun, run
 
 BeginCall = Callable[[str, str], ModelCall | None]

@@ -12,8 +12,8 @@ from langchain_core.runnables import RunnableBinding
 from pydantic import TypeAdapter
 from pydantic_core import to_json, to_jsonable_python
 
+from handrail.engine.scope import Scope
 from handrail.guard.guard import Guard
-from handrail.guard.scope import Scope
 from handrail.integrations.adapter import Adapter, unguardable
 from handrail.integrations.subclassing import mix_in, unguarded
 from handrail.integrations.translation import (

@@ -13,10 +13,10 @@ from handrail.calls.tool import Tool
 from handrail.content.structured import Strings
 from handrail.content.vault import Vault
 from handrail.content.verdict import Report
+from handrail.engine.scope import Scope
 from handrail.errors import GuardError
 from handrail.extras import needs
 from handrail.guard.guard import Guard
-from handrail.guard.scope import Scope
 from handrail.integrations.adapter import (
     Adapter,
     Arguments,

@@ -11,9 +11,9 @@ from typing import Any
 
 from handrail.audit.canonical import digest
 from handrail.calls.state import Rows, dump, load
+from handrail.engine.scope import Scope
 from handrail.extras import needs
 from handrail.guard.guard import Guard
-from handrail.guard.scope import Scope
 from handrail.integrations.adapter import (
     Adapter,
     Arguments,

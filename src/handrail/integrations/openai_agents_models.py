@@ -9,7 +9,7 @@ from openai.types.responses import ResponseOutputItem, ResponseStreamEvent
 from pydantic import BaseModel
 from pydantic_core import to_jsonable_python
 
-from handrail.guard.scope import Scope
+from handrail.engine.scope import Scope
 from handrail.integrations.adapter import Adapter
 from handrail.integrations.relay import Relay
 from handrail.integrations.translation import changed

@@ -5,9 +5,9 @@ from typing import Any
 
 from pydantic_core import to_jsonable_python
 
+from handrail.engine.scope import Scope
 from handrail.extras import needs
 from handrail.guard.guard import Guard
-from handrail.guard.scope import Scope
 from handrail.integrations.adapter import Adapter, Arguments, History, Refused, ToolUse
 from handrail.integrations.translation import changed
 from handrail.steps import arun

@@ -14,8 +14,8 @@ from pydantic_ai.models.wrapper import WrapperModel
 from pydantic_ai.settings import ModelSettings
 from pydantic_ai.usage import RequestUsage
 
+from handrail.engine.scope import Scope
 from handrail.errors import GuardError, unreadable
-from handrail.guard.scope import Scope
 from handrail.integrations.adapter import Adapter
 from handrail.integrations.pieces import PIECES, PIECES_COUNT
 from handrail.integrations.pydantic_ai_parts import (

@@ -7,9 +7,9 @@ from typing import Any
 
 from pydantic_core import to_json
 
+from handrail.engine.model.starting import SENDING
+from handrail.engine.scope import Scope
 from handrail.errors import unreadable
-from handrail.guard.model_calls import SENDING
-from handrail.guard.scope import Scope
 from handrail.integrations.adapter import Adapter
 from handrail.steps import Blocking, Steps, arun, run
 from handrail.wire.bodies import load

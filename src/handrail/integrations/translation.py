@@ -14,7 +14,7 @@ from typing import Any, NamedTuple, TypeVar
 from pydantic import BaseModel, TypeAdapter
 from pydantic_core import to_json, to_jsonable_python
 
-from handrail.guard.scope import Scope
+from handrail.engine.scope import Scope
 from handrail.integrations.adapter import Adapter, parsed
 from handrail.integrations.pieces import PIECES
 from handrail.integrations.relay import Relay

@@ -8,9 +8,9 @@ from copy import copy
 from functools import partial
 from typing import Any, Literal, TypeVar
 
+from handrail.engine.scope import Scope
 from handrail.extras import needs
 from handrail.guard.guard import Guard
-from handrail.guard.scope import Scope
 from handrail.integrations.adapter import (
     Adapter,
     Arguments,

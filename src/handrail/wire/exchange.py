@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import msgspec
 
-from handrail.content.engine import Engine
+from handrail.content.scanning import Engine
 from handrail.content.types import Context
 from handrail.content.vault import Vault
 from handrail.content.verdict import Report

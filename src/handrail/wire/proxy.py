@@ -3,8 +3,8 @@
 from collections.abc import Mapping
 from typing import Any, Literal, TypeVar
 
-from handrail.content.engine import Engine
 from handrail.content.rules import Rules
+from handrail.content.scanning import Engine
 from handrail.content.types import Context
 from handrail.content.vault import Vault
 from handrail.errors import GuardError, GuardrailTripwireError

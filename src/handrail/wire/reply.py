@@ -9,10 +9,10 @@ from time import perf_counter
 
 from msgspec.structs import replace
 
-from handrail.content.engine import apply
 from handrail.content.judge import judge
 from handrail.content.plan import Plan
 from handrail.content.restoring import restore_answer
+from handrail.content.scanning import apply
 from handrail.content.stream import StreamGate
 from handrail.content.types import Segment
 from handrail.content.vault import Vault

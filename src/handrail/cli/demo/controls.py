@@ -4,8 +4,8 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from handrail.cli.demo.shop import open_shop
+from handrail.engine.tool.call import CallResult
 from handrail.errors import ApprovalPending
-from handrail.guard.call import CallResult
 
 Scene = tuple[str, str, CallResult]
 """The control, what was tried, and what came of it."""

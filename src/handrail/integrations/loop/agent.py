@@ -6,9 +6,9 @@ from typing import Any
 
 import msgspec
 
+from handrail.engine.model.flow import ModelFlow
 from handrail.errors import denied
 from handrail.guard.guard import Guard
-from handrail.guard.model_flow import ModelFlow
 from handrail.guard.session import Session
 from handrail.integrations.loop import tools
 from handrail.integrations.loop.answers import Answer

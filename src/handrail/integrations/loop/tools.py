@@ -7,11 +7,11 @@ from typing import Any
 import msgspec
 
 from handrail.calls.arguments import json_form
+from handrail.engine.scope import EXECUTING
+from handrail.engine.tool.call import Call, CallResult
+from handrail.engine.tool.dispatch import afinish_together, finish_together
+from handrail.engine.tool.registry import Registered
 from handrail.errors import ApprovalPending
-from handrail.guard.call import Call, CallResult
-from handrail.guard.dispatch import afinish_together, finish_together
-from handrail.guard.registry import Registered
-from handrail.guard.scope import EXECUTING
 from handrail.integrations.loop.events import ApprovalRequested, Event, ToolCall, ToolResult
 from handrail.steps import Blocking, Steps
 

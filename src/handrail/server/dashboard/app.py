@@ -16,10 +16,10 @@ from starlette.staticfiles import StaticFiles
 from handrail.calls import approvals
 from handrail.calls.approvers import Approver
 from handrail.calls.state import Rows
+from handrail.engine import operator
+from handrail.engine.kill import KILL_KEY
+from handrail.engine.runtime import Runtime
 from handrail.errors import GuardError
-from handrail.guard import operator
-from handrail.guard.kill import KILL_KEY
-from handrail.guard.runtime import Runtime
 from handrail.server.dashboard import budgets, history, inbox, logins
 from handrail.server.dashboard.background import Watcher
 from handrail.steps import run

@@ -10,9 +10,9 @@ from handrail.calls import approvals
 from handrail.calls.approvals import Request
 from handrail.calls.arguments import json_arguments
 from handrail.calls.state import Rows
+from handrail.engine import operator
+from handrail.engine.runtime import Runtime
 from handrail.errors import GuardError
-from handrail.guard import operator
-from handrail.guard.runtime import Runtime
 from handrail.steps import run
 
 _LISTED = 100

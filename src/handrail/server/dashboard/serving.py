@@ -12,8 +12,8 @@ import uvicorn
 
 from handrail.audit import AuditReader, MemoryLog
 from handrail.calls.approvers import approvers
+from handrail.engine.runtime import Runtime, signing_key
 from handrail.errors import GuardError
-from handrail.guard.runtime import Runtime, signing_key
 from handrail.private import make_private_folder
 from handrail.server.dashboard.app import Api
 from handrail.server.dashboard.background import Watcher

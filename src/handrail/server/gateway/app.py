@@ -6,8 +6,8 @@ import time
 import aiohttp
 from aiohttp import web
 
+from handrail.engine.kill import KILL_KEY
 from handrail.errors import GuardError
-from handrail.guard.kill import KILL_KEY
 from handrail.server.gateway import metrics, verdicts
 from handrail.server.gateway.callers import refuse_web_pages
 from handrail.server.gateway.openapi import description

@@ -7,9 +7,9 @@ another process, so what it needs to know of this one goes in the store.
 from collections.abc import Sequence
 
 from handrail.audit.entries import shown_name
+from handrail.engine.model.call import ModelCall
+from handrail.engine.model.spend import Payer
 from handrail.errors import ApprovalPending, GuardError
-from handrail.guard.model_call import ModelCall
-from handrail.guard.model_spend import Payer
 from handrail.server.gateway import loops, ownership
 from handrail.server.gateway.callers import Caller
 from handrail.server.gateway.ownership import Held

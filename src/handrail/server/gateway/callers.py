@@ -12,10 +12,10 @@ from yarl import URL
 from handrail.calls import agents
 from handrail.calls.approvers import hash_token
 from handrail.calls.state import Rows, parse
+from handrail.engine.kill import KILL_KEY, Kill
+from handrail.engine.scope import Scope
+from handrail.engine.tool.dispatch import Dispatcher
 from handrail.errors import GuardDenied, GuardError
-from handrail.guard.dispatch import Dispatcher
-from handrail.guard.kill import KILL_KEY, Kill
-from handrail.guard.scope import Scope
 from handrail.policy import Policy
 from handrail.policy.operations import Agent
 from handrail.server.gateway.batches import Batches

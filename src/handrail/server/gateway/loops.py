@@ -10,7 +10,7 @@ import msgspec
 
 from handrail.calls.loops import loop_key, note_call, note_result, result_key
 from handrail.calls.state import Run
-from handrail.guard.runtime import Runtime
+from handrail.engine.runtime import Runtime
 from handrail.wire.history import ProposedCall
 from handrail.wire.slots import Json, Origin, Slot
 

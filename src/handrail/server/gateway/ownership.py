@@ -12,8 +12,8 @@ from contextlib import suppress
 import msgspec
 
 from handrail.calls.state import Rows, dump, parse
+from handrail.engine.runtime import Runtime
 from handrail.errors import GuardError
-from handrail.guard.runtime import Runtime
 from handrail.server.gateway import loops
 from handrail.server.gateway.batches import get_all
 from handrail.server.gateway.callers import Caller

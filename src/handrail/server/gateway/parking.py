@@ -17,7 +17,7 @@ from cryptography.exceptions import InvalidTag
 from cryptography.hazmat.primitives.ciphers.aead import AESGCM
 
 from handrail.calls.state import Rows
-from handrail.guard.runtime import Runtime
+from handrail.engine.runtime import Runtime
 from handrail.server.gateway.callers import Caller
 from handrail.steps import Steps
 from handrail.wire.bodies import dump

@@ -1,10 +1,10 @@
 """Puts a tool call that the client will run through the tool pipeline."""
 
 from handrail.calls.state import Run
+from handrail.engine.scope import Scope
+from handrail.engine.tool.call import CallResult
+from handrail.engine.tool.pipeline import guard_call
 from handrail.errors import denied
-from handrail.guard.call import CallResult
-from handrail.guard.pipeline import guard_call
-from handrail.guard.scope import Scope
 from handrail.server.gateway import metrics
 from handrail.server.gateway.service import Service
 from handrail.steps import Steps

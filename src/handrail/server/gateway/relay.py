@@ -8,8 +8,8 @@ from contextlib import suppress
 import aiohttp
 from aiohttp import web
 
+from handrail.engine.runtime import Runtime
 from handrail.errors import GuardError
-from handrail.guard.runtime import Runtime
 from handrail.server.gateway import metrics, ownership
 from handrail.server.gateway.bodies import drive, read_body
 from handrail.server.gateway.call import GatewayCall

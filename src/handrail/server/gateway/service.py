@@ -5,10 +5,10 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
+from handrail.engine.model.spend import Charge, charge_all
+from handrail.engine.model.starting import ModelCalls
 from handrail.errors import GuardDenied, PolicyError
 from handrail.guard.guard import Guard
-from handrail.guard.model_calls import ModelCalls
-from handrail.guard.model_spend import Charge, charge_all
 from handrail.policy import Policy
 from handrail.policy.gateway import ModelUpstream
 from handrail.server.gateway.batches import Batches

@@ -5,7 +5,7 @@ import time
 from collections.abc import Sequence
 
 from handrail.calls.state import Rows
-from handrail.guard.runtime import Runtime
+from handrail.engine.runtime import Runtime
 from handrail.server.gateway.batches import get_all
 from handrail.steps import Steps
 from handrail.wire.bodies import dump

@@ -13,9 +13,9 @@ from handrail.calls.flow.history import trusted_page
 from handrail.calls.state import Run
 from handrail.calls.state import load as load_record
 from handrail.content.types import Segment
+from handrail.engine.scope import Scope
+from handrail.engine.tool.reviewing import review
 from handrail.errors import ApprovalPending, GuardError
-from handrail.guard.reviewing import review
-from handrail.guard.scope import Scope
 from handrail.policy.content import Action, Source, Stage
 from handrail.server.gateway import loops
 from handrail.server.gateway.bodies import drive, read_body

@@ -10,9 +10,9 @@ from mcp.shared.exceptions import MCPError
 from handrail.calls import approvals
 from handrail.calls.approvals import Request
 from handrail.calls.tool import Tool
+from handrail.engine import operator
+from handrail.engine.tool.call import CallResult
 from handrail.errors import ApprovalPending, GuardError, denied
-from handrail.guard import operator
-from handrail.guard.call import CallResult
 from handrail.integrations.mcp_forms import agrees_in, form_for
 from handrail.server.proxy.caller import Caller
 from handrail.server.proxy.peer import log

@@ -4,8 +4,8 @@ import msgspec
 from mcp.shared.exceptions import MCPError
 from mcp.shared.inbound import mcp_param_headers, validate_mcp_param_headers
 
+from handrail.engine.tool.call import CallResult
 from handrail.errors import GuardError, denied
-from handrail.guard.call import CallResult
 from handrail.integrations import mcp_schemas as schemas
 from handrail.integrations.mcp_payloads import Payloads
 from handrail.server.proxy.approving import run_guarded

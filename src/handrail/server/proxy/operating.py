@@ -10,8 +10,8 @@ from starlette.requests import Request
 from handrail.calls.approvals import Scope
 from handrail.calls.caps import Counters, day_key
 from handrail.calls.state import load
+from handrail.engine.kill import KILL_KEY
 from handrail.errors import GuardError
-from handrail.guard.kill import KILL_KEY
 from handrail.server.proxy import pins
 from handrail.server.proxy.access import Access, Refused
 from handrail.server.proxy.runs import Runs

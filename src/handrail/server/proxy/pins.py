@@ -9,9 +9,9 @@ import msgspec
 from handrail.audit.canonical import digest
 from handrail.audit.entries import masked
 from handrail.calls.state import Rows, dump, load, load_all
+from handrail.engine import operator
+from handrail.engine.runtime import Runtime
 from handrail.errors import GuardError
-from handrail.guard import operator
-from handrail.guard.runtime import Runtime
 from handrail.server.proxy.peer import log
 from handrail.server.proxy.protocol import Json
 from handrail.steps import Steps

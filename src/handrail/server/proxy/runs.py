@@ -12,16 +12,16 @@ import msgspec
 
 from handrail.calls import agents, state
 from handrail.calls.state import Rows, load
-from handrail.content.engine import apply
 from handrail.content.judge import judge
 from handrail.content.restoring import restore_answer
+from handrail.content.scanning import apply
 from handrail.content.structured import Strings, edit_strings
 from handrail.content.vault import PLACEHOLDER, Vault
 from handrail.content.verdict import Report
+from handrail.engine import operator
+from handrail.engine.kill import KILL_KEY
 from handrail.errors import GuardError
-from handrail.guard import operator
 from handrail.guard.guard import Guard
-from handrail.guard.kill import KILL_KEY
 from handrail.guard.session import Session
 from handrail.integrations.mcp_payloads import Payloads
 from handrail.policy import Policy

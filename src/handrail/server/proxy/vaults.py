@@ -12,7 +12,7 @@ from weakref import WeakValueDictionary
 
 from handrail.calls.state import Rows, dump, load
 from handrail.content.vault import Vault
-from handrail.guard.runtime import Runtime, in_store
+from handrail.engine.runtime import Runtime, in_store
 from handrail.server.proxy.credentials import HIDDEN
 from handrail.steps import Steps, arun
 from handrail.store import StoredVaults

@@ -18,8 +18,8 @@ from handrail.calls.flow.verdict import doubt
 from handrail.calls.state import Rows
 from handrail.calls.tool import Tool
 from handrail.content.masking import mask_secrets
-from handrail.guard.runtime import Runtime
-from handrail.guard.scope import Scope
+from handrail.engine.runtime import Runtime
+from handrail.engine.scope import Scope
 from handrail.policy.flow import Flow
 from handrail.steps import Steps
 

@@ -19,10 +19,10 @@ from handrail.calls.state import Rows, Store
 from handrail.calls.tool import Tool, describe_tool
 from handrail.content.types import Context
 from handrail.content.vault import InMemoryVaultStore, VaultStore
+from handrail.engine.alerts import Alerts, CallEvent
+from handrail.engine.kill import KillSwitch
+from handrail.engine.scope import Scope
 from handrail.errors import GuardError, PolicyError
-from handrail.guard.alerts import Alerts, CallEvent
-from handrail.guard.kill import KillSwitch
-from handrail.guard.scope import Scope
 from handrail.policy import Policy
 from handrail.policy.capabilities import Environment
 from handrail.policy.content import Stage

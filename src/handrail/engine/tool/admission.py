@@ -6,11 +6,11 @@ from handrail.calls import approvals
 from handrail.calls.caps import RateWindow, rate_key
 from handrail.calls.loops import loop_key, note_call, note_result, result_key
 from handrail.calls.state import Rows, Run, parse
+from handrail.engine.kill import KILL_KEY
+from handrail.engine.tool.call import Call
+from handrail.engine.tool.checks import check_live
+from handrail.engine.tool.failures import after_running
 from handrail.errors import GuardDenied, GuardError
-from handrail.guard.call import Call
-from handrail.guard.checks import check_live
-from handrail.guard.failures import after_running
-from handrail.guard.kill import KILL_KEY
 from handrail.steps import Steps
 
 _A_MOMENT_S = 0.002

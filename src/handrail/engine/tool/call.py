@@ -19,14 +19,14 @@ from handrail.calls.state import Run
 from handrail.calls.tool import Tool
 from handrail.content.vault import Vault
 from handrail.content.verdict import Report
+from handrail.engine.flow import FlowControl
+from handrail.engine.providers import ApprovalProvider
+from handrail.engine.runtime import Runtime
+from handrail.engine.scope import Scope
+from handrail.engine.text import Texts
+from handrail.engine.tool.registry import Registered
+from handrail.engine.turns import Turn
 from handrail.errors import GuardDenied, GuardError
-from handrail.guard.flow import FlowControl
-from handrail.guard.providers import ApprovalProvider
-from handrail.guard.registry import Registered
-from handrail.guard.runtime import Runtime
-from handrail.guard.scope import Scope
-from handrail.guard.text import Texts
-from handrail.guard.turns import Turn
 from handrail.policy.operations import Mode
 
 

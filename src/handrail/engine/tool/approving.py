@@ -16,12 +16,12 @@ from handrail.calls.tool import Tool
 from handrail.content.masking import mask_secrets
 from handrail.content.structured import edit_strings
 from handrail.content.types import Context
+from handrail.engine.alerts import CallEvent
+from handrail.engine.providers import ApprovalProvider, ask_provider
+from handrail.engine.runtime import Runtime
+from handrail.engine.tool import checks
+from handrail.engine.tool.call import Call
 from handrail.errors import ApprovalPending, GuardDenied, denied
-from handrail.guard import checks
-from handrail.guard.alerts import CallEvent
-from handrail.guard.call import Call
-from handrail.guard.providers import ApprovalProvider, ask_provider
-from handrail.guard.runtime import Runtime
 from handrail.steps import Blocking, Steps
 
 _POLL_S = 0.1

@@ -4,16 +4,16 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from handrail.audit.entries import hit_records
-from handrail.content.engine import Engine, ScanResult
 from handrail.content.events import Reporter
+from handrail.content.scanning import Engine, ScanResult
 from handrail.content.stream import StreamGate
 from handrail.content.types import Context, Hit, Segment
 from handrail.content.vault import Vault, VaultStore
 from handrail.content.verdict import Report, hits_of
 from handrail.detect.tool_text import tool_fields, tool_text
+from handrail.engine.runtime import Runtime, in_store
+from handrail.engine.scope import Scope
 from handrail.errors import GuardError
-from handrail.guard.runtime import Runtime, in_store
-from handrail.guard.scope import Scope
 from handrail.policy.content import Source
 from handrail.steps import Steps, arun, run, settle
 from handrail.store import StoredVaults

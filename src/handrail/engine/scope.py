@@ -10,14 +10,14 @@ from typing import TYPE_CHECKING, Any, Protocol
 
 from handrail.calls.state import RunId
 from handrail.content.vault import Vault
+from handrail.engine.turns import Turns
 from handrail.errors import GuardError
-from handrail.guard.turns import Turns
 from handrail.steps import Steps
 
 if TYPE_CHECKING:
     from handrail.calls.flow.history import Shown
     from handrail.calls.flow.pages import Page
-    from handrail.guard.call import Call
+    from handrail.engine.tool.call import Call
 
 _LONGEST_ID = 128
 # How long a run's state outlasts its last call.

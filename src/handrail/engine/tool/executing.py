@@ -10,14 +10,14 @@ from handrail.calls.dry_run import fake_result
 from handrail.calls.spend import reported_cost
 from handrail.content.masking import mask_field
 from handrail.content.structured import edit_strings
+from handrail.engine.scope import EXECUTING, enter, leave
+from handrail.engine.tool import recording
+from handrail.engine.tool.call import Call
+from handrail.engine.tool.failures import cut_short, failure
+from handrail.engine.tool.own_function import own_work
+from handrail.engine.tool.result_rules import take_in
+from handrail.engine.turns import HELD
 from handrail.errors import GuardDenied, GuardError, GuardrailTripwireError, ToolError
-from handrail.guard import recording
-from handrail.guard.call import Call
-from handrail.guard.failures import cut_short, failure
-from handrail.guard.handover import own_work
-from handrail.guard.result_rules import take_in
-from handrail.guard.scope import EXECUTING, enter, leave
-from handrail.guard.turns import HELD
 from handrail.policy.operations import Spend
 from handrail.steps import Blocking, Steps
 

@@ -6,9 +6,9 @@ from handrail.audit.entries import hit_records, shown_name
 from handrail.calls.action import Action
 from handrail.calls.arguments import json_arguments
 from handrail.calls.loops import loop_key
-from handrail.guard import admission
-from handrail.guard.call import Call
-from handrail.guard.result_rules import take_in
+from handrail.engine.tool import admission
+from handrail.engine.tool.call import Call
+from handrail.engine.tool.result_rules import take_in
 from handrail.steps import Steps
 
 

@@ -7,12 +7,12 @@ from handrail.calls.agents import identify, scope_refusal
 from handrail.calls.caps import Budget
 from handrail.calls.decision import Decision
 from handrail.calls.tool import describe_tool
+from handrail.engine.scope import Scope
+from handrail.engine.tool import checks
+from handrail.engine.tool.approving import with_listing
+from handrail.engine.tool.call import Call, Gate
+from handrail.engine.tool.registry import Registered
 from handrail.errors import GuardDenied
-from handrail.guard import checks
-from handrail.guard.approving import with_listing
-from handrail.guard.call import Call, Gate
-from handrail.guard.registry import Registered
-from handrail.guard.scope import Scope
 from handrail.steps import run
 
 

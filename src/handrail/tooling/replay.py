@@ -13,8 +13,8 @@ from handrail.calls.caps import RateWindow, rate_key
 from handrail.calls.recorded import recorded_effect, unknowable, with_stand_ins
 from handrail.calls.state import Run
 from handrail.calls.tool import Tool, describe_tool
-from handrail.guard.call import Call
-from handrail.guard.explaining import judge_alone
+from handrail.engine.tool.call import Call
+from handrail.engine.tool.explaining import judge_alone
 from handrail.guard.guard import Guard
 from handrail.policy import Policy
 from handrail.policy.capabilities import Effect

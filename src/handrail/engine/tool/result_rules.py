@@ -5,18 +5,18 @@ from typing import Any
 
 from handrail.calls.flow.history import Shown
 from handrail.calls.flow.pages import Page
-from handrail.content.engine import apply
 from handrail.content.exemptions import Exemptions
 from handrail.content.judge import judge
 from handrail.content.plan import Plan
 from handrail.content.reader import Reader
 from handrail.content.redaction import marked_by_segment, redact
+from handrail.content.scanning import apply
 from handrail.content.spans import Marked
 from handrail.content.structured import Strings
 from handrail.content.types import Segment
 from handrail.content.verdict import Report, Verdict
 from handrail.detect import SecretDetector
-from handrail.guard.call import Call
+from handrail.engine.tool.call import Call
 from handrail.steps import Steps
 
 _SECRETS = SecretDetector()

@@ -18,10 +18,10 @@ from handrail.calls.arguments import encoded, json_arguments, json_form, plain_f
 from handrail.calls.decision import Decision
 from handrail.calls.dry_run import describe_target
 from handrail.content.echoes import echoes_of
+from handrail.engine.alerts import CallEvent
+from handrail.engine.tool.call import Call, CallResult
+from handrail.engine.tool.failures import after_running
 from handrail.errors import ApprovalPending, GuardDenied, GuardError
-from handrail.guard.alerts import CallEvent
-from handrail.guard.call import Call, CallResult
-from handrail.guard.failures import after_running
 from handrail.steps import Steps
 
 _OUTCOMES = {

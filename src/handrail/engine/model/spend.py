@@ -9,9 +9,9 @@ from handrail.calls import agents
 from handrail.calls.caps import Budget
 from handrail.calls.prices import model_cost
 from handrail.calls.state import Rows, RunId, load
+from handrail.engine.runtime import Runtime
+from handrail.engine.scope import Scope
 from handrail.errors import GuardDenied, denied
-from handrail.guard.runtime import Runtime
-from handrail.guard.scope import Scope
 from handrail.policy.operations import Agent
 from handrail.steps import Steps
 from handrail.wire.codec import Usage

@@ -1,9 +1,9 @@
 """What the model is told when a tool raises, or the guard fails after one has run."""
 
 from handrail.audit.entries import masked
+from handrail.engine.tool.call import Call
+from handrail.engine.tool.result_rules import take_in
 from handrail.errors import ApprovalPending, GuardDenied, GuardError, ToolError
-from handrail.guard.call import Call
-from handrail.guard.result_rules import take_in
 from handrail.steps import Steps
 
 

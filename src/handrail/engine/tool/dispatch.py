@@ -11,12 +11,12 @@ from weakref import WeakValueDictionary
 from handrail.audit.entries import masked
 from handrail.calls.tool import Tool, describe_tool
 from handrail.detect.tool_text import tool_fields
+from handrail.engine.scope import Scope
+from handrail.engine.tool.call import Call, CallResult, Gate
+from handrail.engine.tool.pipeline import guard_call
+from handrail.engine.tool.registry import Registered
+from handrail.engine.turns import HELD
 from handrail.errors import GuardError
-from handrail.guard.call import Call, CallResult, Gate
-from handrail.guard.pipeline import guard_call
-from handrail.guard.registry import Registered
-from handrail.guard.scope import Scope
-from handrail.guard.turns import HELD
 from handrail.steps import arun, run
 
 CallSpec = tuple[str, Mapping[str, Any]] | Mapping[str, Any]

@@ -7,13 +7,13 @@ from typing import TYPE_CHECKING, NamedTuple
 from handrail.audit.entries import error_record, hit_records, shown_name
 from handrail.calls.tool import Tool
 from handrail.content.vault import Vault
+from handrail.engine.flow import FlowControl
+from handrail.engine.model import spend as model_spend
+from handrail.engine.model.flow import ModelFlow
+from handrail.engine.model.spend import ModelSpend, Payer, payer_of
+from handrail.engine.scope import Scope
+from handrail.engine.text import Texts
 from handrail.errors import GuardError, GuardrailTripwireError
-from handrail.guard import model_spend
-from handrail.guard.flow import FlowControl
-from handrail.guard.model_flow import ModelFlow
-from handrail.guard.model_spend import ModelSpend, Payer, payer_of
-from handrail.guard.scope import Scope
-from handrail.guard.text import Texts
 from handrail.policy.bundle import CheckSettings
 from handrail.steps import Steps
 from handrail.wire.bodies import MAX_BODY_BYTES, billing_of, dump, load, load_request, too_large

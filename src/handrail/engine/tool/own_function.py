@@ -5,9 +5,9 @@ from copy import deepcopy
 from functools import partial
 from typing import Any
 
-from handrail.guard.call import Call
-from handrail.guard.registry import Registered
-from handrail.guard.scope import EXECUTING
+from handrail.engine.scope import EXECUTING
+from handrail.engine.tool.call import Call
+from handrail.engine.tool.registry import Registered
 
 
 def own_work(call: Call, registered: Registered, instance: tuple[Any, ...]) -> Callable[[], Any]:

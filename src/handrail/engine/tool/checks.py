@@ -16,16 +16,16 @@ from handrail.calls.risk import Assessment
 from handrail.calls.roles import invalid, targets_of
 from handrail.calls.spend import estimate
 from handrail.calls.state import Run, parse
-from handrail.content.engine import apply
 from handrail.content.judge import judge
 from handrail.content.restoring import restore_answer
+from handrail.content.scanning import apply
 from handrail.content.structured import Strings, edit_strings
 from handrail.content.vault import ONE_WAY, PLACEHOLDER
 from handrail.content.verdict import Report
 from handrail.detect import PiiDetector
+from handrail.engine.kill import KILL_KEY
+from handrail.engine.tool.call import Call
 from handrail.errors import GuardDenied, denied
-from handrail.guard.call import Call
-from handrail.guard.kill import KILL_KEY
 from handrail.steps import Steps
 
 _ARGUMENT_BYTES = 8 << 20

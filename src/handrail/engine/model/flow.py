@@ -8,8 +8,8 @@ from handrail.calls.flow.ledger import add_pages, ledger_of, load_pages
 from handrail.calls.flow.pages import Page, said_page
 from handrail.calls.state import Rows, dump, load
 from handrail.calls.tool import Tool
-from handrail.guard.flow import FlowControl
-from handrail.guard.scope import Scope
+from handrail.engine.flow import FlowControl
+from handrail.engine.scope import Scope
 from handrail.steps import Steps
 from handrail.wire.history import History, ProposedCall
 

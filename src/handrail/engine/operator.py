@@ -10,12 +10,12 @@ from handrail.calls.approvals import Request
 from handrail.calls.arguments import as_number
 from handrail.calls.caps import Budget
 from handrail.calls.state import Rows, Run, dump, load
+from handrail.engine.alerts import CallEvent
+from handrail.engine.kill import KILL_KEY, Kill
+from handrail.engine.runtime import Runtime
+from handrail.engine.scope import Scope
+from handrail.engine.tool.approving import approval_event
 from handrail.errors import GuardDenied, GuardError
-from handrail.guard.alerts import CallEvent
-from handrail.guard.approving import approval_event
-from handrail.guard.kill import KILL_KEY, Kill
-from handrail.guard.runtime import Runtime
-from handrail.guard.scope import Scope
 from handrail.steps import Steps, run
 
 

@@ -6,9 +6,9 @@ from typing import TYPE_CHECKING, Any
 
 from pydantic import ValidationError
 
-from handrail.guard.dispatch import Dispatcher
-from handrail.guard.model_call import ModelCall, Setup
-from handrail.guard.scope import Scope
+from handrail.engine.model.call import ModelCall, Setup
+from handrail.engine.scope import Scope
+from handrail.engine.tool.dispatch import Dispatcher
 from handrail.policy.base import NamePatterns
 from handrail.policy.bundle import CheckSettings
 from handrail.policy.problems import describe, policy_error

@@ -2,9 +2,9 @@
 
 import time
 
+from handrail.engine.tool import admission, approving, checks, executing, recording
+from handrail.engine.tool.call import Call, CallResult
 from handrail.errors import GuardError
-from handrail.guard import admission, approving, checks, performing, recording
-from handrail.guard.call import Call, CallResult
 from handrail.steps import Steps
 
 
@@ -34,8 +34,8 @@ def _steps(call: Call) -> Steps[None]:
         yield from _judge(call)
     while not (yield from admission.admit(call)):  # loop breaker and caps, in one transaction
         yield from approving.get_approval(call)  # another call used the approval first
-    yield from performing.perform(call)  # faked, or logged, executed and verified
-    yield from performing.check_result(call)
+    yield from executing.perform(call)  # faked, or logged, executed and verified
+    yield from executing.check_result(call)
 
 
 def guard_call(call: Call) -> Steps[CallResult]:
@@ -49,7 +49,7 @@ def guard_call(call: Call) -> Steps[CallResult]:
         except GuardError as error:
             call.error = error
         except BaseException as error:
-            if performing.is_control_flow_signal(error):
+            if executing.is_control_flow_signal(error):
                 call.is_suspended, signal = True, error
             else:
                 call.error = _internal(error)

@@ -1,0 +1,1 @@
+"""The model-call pipeline, a file for each step."""

@@ -1,0 +1,1 @@
+"""The tool-call pipeline, a file for each step."""

@@ -1,0 +1,1 @@
+"""Permission diff, evaluation, set-up and replay, as library code."""
