@@ -32,7 +32,7 @@ from proxying import (
 from handrail import Guard, load_policy
 from handrail.content.echoes import Echoes, echoes_of
 from handrail.content.vault import Vault
-from handrail.integrations.mcp_payloads import Payloads
+from handrail.integrations.mcp.payloads import Payloads
 from handrail.server.proxy import runs
 
 pytestmark = pytest.mark.anyio

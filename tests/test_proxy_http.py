@@ -23,9 +23,10 @@ from proxying import (
 from handrail import load_policy
 from handrail.calls.approvers import hash_token
 from handrail.errors import PolicyError
-from handrail.server.proxy import streams, visitors
+from handrail.server.proxy import http_clients as visitors
+from handrail.server.proxy import streams
+from handrail.server.proxy.http_clients import Visitors
 from handrail.server.proxy.runs import Runs
-from handrail.server.proxy.visitors import Visitors
 
 pytestmark = pytest.mark.anyio
 OPERATOR = "an-operator-token-for-tests"

@@ -151,7 +151,7 @@ class Guard(Surface):
         `checks` override the keys of the policy's `checks` block for this client.
         """
         from handrail.engine.model.starting import ModelCalls
-        from handrail.integrations.clients import wrap_client
+        from handrail.integrations.sdk.clients import wrap_client
 
         return wrap_client(
             client, ModelCalls(self._dispatcher, self._scope, self._bundle, checks).begin

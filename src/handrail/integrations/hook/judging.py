@@ -11,7 +11,7 @@ from handrail.detect import cache
 from handrail.errors import ApprovalPending, GuardError, unreadable
 from handrail.guard.guard import Guard
 from handrail.guard.session import Session
-from handrail.integrations.coding_tools import CodingCall, calls_of, split_prompt
+from handrail.integrations.hook.coding_tools import CodingCall, calls_of, split_prompt
 from handrail.integrations.hook.dialects import DIALECTS, Dialect, Event, Reply
 from handrail.integrations.hook.process import POLICY_NAMES
 from handrail.integrations.hook.vaults import OneWayVaults

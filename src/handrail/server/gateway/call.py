@@ -12,8 +12,8 @@ from handrail.engine.model.spend import Payer
 from handrail.errors import ApprovalPending, GuardError
 from handrail.server.gateway import loops, ownership
 from handrail.server.gateway.callers import Caller
+from handrail.server.gateway.held_replies import ParkingPlace, Recording
 from handrail.server.gateway.ownership import Held
-from handrail.server.gateway.parking import ParkingPlace, Recording
 from handrail.server.gateway.permits import permit
 from handrail.server.gateway.service import Service
 from handrail.server.gateway.signed import StoredSignedTexts

@@ -13,7 +13,7 @@ from handrail.calls.tool import Tool
 from handrail.engine import operator
 from handrail.engine.tool.call import CallResult
 from handrail.errors import ApprovalPending, GuardError, denied
-from handrail.integrations.mcp_forms import agrees_in, form_for
+from handrail.integrations.mcp.forms import agrees_in, form_for
 from handrail.server.proxy.caller import Caller
 from handrail.server.proxy.peer import log
 from handrail.server.proxy.protocol import MAY_HAVE_RUN, Json

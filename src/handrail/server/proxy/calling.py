@@ -6,8 +6,8 @@ from mcp.shared.inbound import mcp_param_headers, validate_mcp_param_headers
 
 from handrail.engine.tool.call import CallResult
 from handrail.errors import GuardError, denied
-from handrail.integrations import mcp_schemas as schemas
-from handrail.integrations.mcp_payloads import Payloads
+from handrail.integrations.mcp import schemas
+from handrail.integrations.mcp.payloads import Payloads
 from handrail.server.proxy.approving import run_guarded
 from handrail.server.proxy.caller import Caller
 from handrail.server.proxy.catalog import Entry, Tools

@@ -24,11 +24,11 @@ from starlette.responses import Response
 from starlette.types import Receive, Scope, Send
 
 from handrail.server.proxy.access import Refused
+from handrail.server.proxy.http_clients import Visitor, Visitors
 from handrail.server.proxy.peer import Fault, Peer, RequestId, answer_to, fault_in, spawn
 from handrail.server.proxy.pipes import parsed, too_large
 from handrail.server.proxy.protocol import Json, Unanswered, error_fields, object_at
 from handrail.server.proxy.streams import Stream, send_json
-from handrail.server.proxy.visitors import Visitor, Visitors
 
 _SESSION_HEADER = "mcp-session-id"
 _HUNG_UP = "The client hung up before it answered."

@@ -9,7 +9,7 @@ from mcp.shared.exceptions import MCPError
 from msgspec.structs import replace
 
 from handrail.calls.tool import Tool, describe_tool
-from handrail.integrations.mcp_payloads import Payloads
+from handrail.integrations.mcp.payloads import Payloads
 from handrail.server.proxy.approving import run_guarded
 from handrail.server.proxy.caller import Caller
 from handrail.server.proxy.protocol import (

@@ -15,10 +15,10 @@ from handrail.errors import GuardError
 from handrail.policy.proxy import Upstream
 from handrail.server.proxy.access import Access, Refused
 from handrail.server.proxy.exchange import Exchange
+from handrail.server.proxy.http_clients import Visitors
 from handrail.server.proxy.operating import operate
 from handrail.server.proxy.peer import on_stop_signal, spawn
 from handrail.server.proxy.runs import Runs
-from handrail.server.proxy.visitors import Visitors
 
 _SHUTDOWN_S = 1
 

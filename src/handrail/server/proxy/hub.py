@@ -17,13 +17,12 @@ from pydantic import ValidationError
 
 from handrail.calls.agents import scope_refusal
 from handrail.errors import GuardError
-from handrail.integrations import mcp_schemas as schemas
+from handrail.integrations.mcp import schemas
 from handrail.policy import proxy as settings_of
 from handrail.server.proxy.caller import Caller
 from handrail.server.proxy.calling import ToolCall
 from handrail.server.proxy.catalog import Entry, Prompts, Survey, Tools
 from handrail.server.proxy.fetching import Fetch
-from handrail.server.proxy.parking import Parking
 from handrail.server.proxy.peer import spawn
 from handrail.server.proxy.protocol import (
     IDENTITY,
@@ -39,6 +38,7 @@ from handrail.server.proxy.protocol import (
 from handrail.server.proxy.relay import UPDATED, Relay, shown_error
 from handrail.server.proxy.resources import NOT_FOUND, Resources
 from handrail.server.proxy.runs import Runs
+from handrail.server.proxy.suspended import Parking
 from handrail.server.proxy.upstream import Upstream
 
 Handler = Callable[[Caller, Json], Coroutine[Any, Any, Json]]

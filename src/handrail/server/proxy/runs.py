@@ -23,7 +23,7 @@ from handrail.engine.kill import KILL_KEY
 from handrail.errors import GuardError
 from handrail.guard.guard import Guard
 from handrail.guard.session import Session
-from handrail.integrations.mcp_payloads import Payloads
+from handrail.integrations.mcp.payloads import Payloads
 from handrail.policy import Policy
 from handrail.policy.content import Stage
 from handrail.policy.operations import Agent, Mode

@@ -10,7 +10,7 @@ from pydantic_core import to_json
 from handrail.engine.model.starting import SENDING
 from handrail.engine.scope import Scope
 from handrail.errors import unreadable
-from handrail.integrations.adapter import Adapter
+from handrail.integrations.framework.adapter import Adapter
 from handrail.steps import Blocking, Steps, arun, run
 from handrail.wire.bodies import load
 from handrail.wire.codec import Codec

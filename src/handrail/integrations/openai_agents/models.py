@@ -10,9 +10,9 @@ from pydantic import BaseModel
 from pydantic_core import to_jsonable_python
 
 from handrail.engine.scope import Scope
-from handrail.integrations.adapter import Adapter
-from handrail.integrations.relay import Relay
-from handrail.integrations.translation import changed
+from handrail.integrations.framework.adapter import Adapter
+from handrail.integrations.framework.relay import Relay
+from handrail.integrations.framework.translation import changed
 from handrail.wire.responses_stream import ENDINGS
 from handrail.wire.routes import CODECS
 from handrail.wire.slots import Json

@@ -10,7 +10,7 @@ from handrail.errors import ApprovalPending, GuardError
 from handrail.extras import needs
 from handrail.guard.guard import Guard
 from handrail.guard.session import Session
-from handrail.integrations.adapter import Adapter, Pause
+from handrail.integrations.framework.adapter import Adapter, Pause
 from handrail.integrations.hook.dialects import ClaudeCode, Event, Reply
 from handrail.integrations.hook.judging import Judge
 from handrail.steps import arun

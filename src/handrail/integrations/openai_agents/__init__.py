@@ -14,7 +14,7 @@ from handrail.calls.state import Rows, dump, load
 from handrail.engine.scope import Scope
 from handrail.extras import needs
 from handrail.guard.guard import Guard
-from handrail.integrations.adapter import (
+from handrail.integrations.framework.adapter import (
     Adapter,
     Arguments,
     Refused,
@@ -23,8 +23,8 @@ from handrail.integrations.adapter import (
     new_thread,
     unguardable,
 )
-from handrail.integrations.subclassing import mix_in, unguarded
-from handrail.integrations.translation import changed
+from handrail.integrations.framework.subclassing import mix_in, unguarded
+from handrail.integrations.framework.translation import changed
 from handrail.steps import Steps, arun, run
 
 with needs("openai-agents"):
@@ -34,7 +34,7 @@ with needs("openai-agents"):
     from agents.run import get_default_agent_runner
     from agents.tool_context import ToolContext
 
-    from handrail.integrations.openai_agents_models import ResponsesRelay
+    from handrail.integrations.openai_agents.models import ResponsesRelay
 
 # These run in this process, and the SDK has no way to hand a refusal back for them.
 _UNGATED = (

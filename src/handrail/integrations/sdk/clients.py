@@ -5,7 +5,7 @@ from functools import cache, partial
 from typing import Any, NoReturn, TypeVar
 
 from handrail.errors import GuardError
-from handrail.integrations.http import BeginCall, guarded_http_client
+from handrail.integrations.sdk.http import BeginCall, guarded_http_client
 
 Client = TypeVar("Client")
 

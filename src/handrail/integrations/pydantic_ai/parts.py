@@ -8,7 +8,7 @@ from pydantic_ai import ToolDefinition
 from pydantic_ai import messages as m
 from pydantic_ai.usage import RequestUsage
 
-from handrail.integrations.translation import Editor, changed
+from handrail.integrations.framework.translation import Editor, changed
 from handrail.wire.codec import Usage
 
 

@@ -11,7 +11,7 @@ from typing import Any, Literal, TypeVar
 from handrail.engine.scope import Scope
 from handrail.extras import needs
 from handrail.guard.guard import Guard
-from handrail.integrations.adapter import (
+from handrail.integrations.framework.adapter import (
     Adapter,
     Arguments,
     History,
@@ -20,8 +20,8 @@ from handrail.integrations.adapter import (
     arguments_of,
     new_thread,
 )
-from handrail.integrations.subclassing import mix_in, unguarded
-from handrail.integrations.translation import (
+from handrail.integrations.framework.subclassing import mix_in, unguarded
+from handrail.integrations.framework.translation import (
     Delta,
     Editor,
     Flush,

@@ -16,16 +16,9 @@ from pydantic_ai.usage import RequestUsage
 
 from handrail.engine.scope import Scope
 from handrail.errors import GuardError, unreadable
-from handrail.integrations.adapter import Adapter
-from handrail.integrations.pieces import PIECES, PIECES_COUNT
-from handrail.integrations.pydantic_ai_parts import (
-    offered,
-    request_part,
-    response_part,
-    usage_of,
-    without_copies,
-)
-from handrail.integrations.translation import (
+from handrail.integrations.framework.adapter import Adapter
+from handrail.integrations.framework.pieces import PIECES, PIECES_COUNT
+from handrail.integrations.framework.translation import (
     Delta,
     Editor,
     Step,
@@ -33,6 +26,13 @@ from handrail.integrations.translation import (
     Whole,
     changed,
     signs_reasoning,
+)
+from handrail.integrations.pydantic_ai.parts import (
+    offered,
+    request_part,
+    response_part,
+    usage_of,
+    without_copies,
 )
 from handrail.steps import arun
 from handrail.wire.codec import Codec

@@ -16,8 +16,8 @@ from langchain_core.runnables import RunnableSequence, RunnableWithFallbacks
 from langchain_core.runnables.base import RunnableBindingBase
 
 from handrail.guard.guard import Guard
-from handrail.integrations.adapter import unguardable
-from handrail.integrations.langchain_models import is_guarded
+from handrail.integrations.framework.adapter import unguardable
+from handrail.integrations.langchain.models import is_guarded
 
 _WRAPS = ("wrap_model_call", "awrap_model_call", "wrap_tool_call", "awrap_tool_call")
 

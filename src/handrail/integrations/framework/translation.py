@@ -15,9 +15,9 @@ from pydantic import BaseModel, TypeAdapter
 from pydantic_core import to_json, to_jsonable_python
 
 from handrail.engine.scope import Scope
-from handrail.integrations.adapter import Adapter, parsed
-from handrail.integrations.pieces import PIECES
-from handrail.integrations.relay import Relay
+from handrail.integrations.framework.adapter import Adapter, parsed
+from handrail.integrations.framework.pieces import PIECES
+from handrail.integrations.framework.relay import Relay
 from handrail.policy.content import Source
 from handrail.wire.codec import Codec, TextKind, Usage
 from handrail.wire.slots import Json

@@ -9,9 +9,15 @@ from handrail.engine.scope import Scope
 from handrail.errors import GuardError, unreadable
 from handrail.extras import needs
 from handrail.guard.guard import Guard
-from handrail.integrations.adapter import Adapter, Arguments, Refused, ToolUse, unguardable
-from handrail.integrations.subclassing import mix_in, unguarded
-from handrail.integrations.translation import (
+from handrail.integrations.framework.adapter import (
+    Adapter,
+    Arguments,
+    Refused,
+    ToolUse,
+    unguardable,
+)
+from handrail.integrations.framework.subclassing import mix_in, unguarded
+from handrail.integrations.framework.translation import (
     Delta,
     Editor,
     Step,

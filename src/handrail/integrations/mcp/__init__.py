@@ -17,7 +17,7 @@ from handrail.engine.scope import Scope
 from handrail.errors import GuardError
 from handrail.extras import needs
 from handrail.guard.guard import Guard
-from handrail.integrations.adapter import (
+from handrail.integrations.framework.adapter import (
     Adapter,
     Arguments,
     Pause,
@@ -26,9 +26,9 @@ from handrail.integrations.adapter import (
     as_text,
     new_thread,
 )
-from handrail.integrations.mcp_forms import agrees_in, form_for
-from handrail.integrations.mcp_payloads import Payloads
-from handrail.integrations.mcp_schemas import fits, relaxed
+from handrail.integrations.mcp.forms import agrees_in, form_for
+from handrail.integrations.mcp.payloads import Payloads
+from handrail.integrations.mcp.schemas import fits, relaxed
 from handrail.steps import Steps, arun
 from handrail.wire.slots import Json
 

@@ -12,7 +12,7 @@ from weakref import WeakKeyDictionary
 from handrail.engine.scope import Scope
 from handrail.extras import needs
 from handrail.guard.guard import Guard
-from handrail.integrations.adapter import (
+from handrail.integrations.framework.adapter import (
     Adapter,
     Arguments,
     History,
@@ -35,13 +35,13 @@ with needs("langchain"):
     from langgraph.runtime import get_runtime
     from langgraph.types import Command, interrupt
 
-    from handrail.integrations.langchain_models import (
+    from handrail.integrations.langchain.models import (
         LAST_IN_LINE,
         answering_by_tool,
         guarded_copy,
         is_summary,
     )
-    from handrail.integrations.langchain_siblings import check_siblings
+    from handrail.integrations.langchain.siblings import check_siblings
 
 Model = TypeVar("Model")
 _CHECKPOINTER = "__pregel_checkpointer"

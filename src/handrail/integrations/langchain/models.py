@@ -14,9 +14,9 @@ from pydantic_core import to_json, to_jsonable_python
 
 from handrail.engine.scope import Scope
 from handrail.guard.guard import Guard
-from handrail.integrations.adapter import Adapter, unguardable
-from handrail.integrations.subclassing import mix_in, unguarded
-from handrail.integrations.translation import (
+from handrail.integrations.framework.adapter import Adapter, unguardable
+from handrail.integrations.framework.subclassing import mix_in, unguarded
+from handrail.integrations.framework.translation import (
     Delta,
     Editor,
     Flush,

@@ -8,8 +8,8 @@ from pydantic_core import to_jsonable_python
 from handrail.engine.scope import Scope
 from handrail.extras import needs
 from handrail.guard.guard import Guard
-from handrail.integrations.adapter import Adapter, Arguments, History, Refused, ToolUse
-from handrail.integrations.translation import changed
+from handrail.integrations.framework.adapter import Adapter, Arguments, History, Refused, ToolUse
+from handrail.integrations.framework.translation import changed
 from handrail.steps import arun
 
 with needs("pydantic-ai"):
@@ -20,7 +20,7 @@ with needs("pydantic-ai"):
     from pydantic_ai.models import Model
     from pydantic_ai.output import OutputContext
 
-    from handrail.integrations.pydantic_ai_models import GuardedModel
+    from handrail.integrations.pydantic_ai.models import GuardedModel
 
 
 class Handrail(AbstractCapability[Any]):

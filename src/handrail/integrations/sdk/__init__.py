@@ -1,0 +1,1 @@
+"""`guard.wrap`: the clients of the providers' SDKs."""
