@@ -7,5 +7,5 @@ else
 fi
 "$python312" -m venv "$scratch/vercel"
 "$scratch/vercel/bin/pip" install -q ".[vercel]" "ai[openai]" hypothesis pytest pytest-timeout
-HANDRAIL_TEST_VERCEL=1 "$scratch/vercel/bin/pytest" -q tests/test_frameworks.py \
-  tests/test_framework_examples.py -k "vercel or new_process"
+HANDRAIL_TEST_VERCEL=1 "$scratch/vercel/bin/pytest" -q tests/integrations/framework/test_adapters.py \
+  tests/integrations/framework/test_examples.py -k "vercel or new_process"

@@ -7,4 +7,4 @@ wheel=$(echo "$scratch"/handrail-*.whl)
 
 # The previous major version of openai has another HTTP library and other retries.
 "$scratch/venv/bin/pip" install -q "$wheel[anthropic,gemini]" "openai[realtime]<3" hypothesis pytest pytest-timeout
-"$scratch/venv/bin/pytest" -q tests/test_wrap_chat.py tests/test_wrap_formats.py -k "not anthropic and not gemini"
+"$scratch/venv/bin/pytest" -q tests/integrations/sdk/test_chat.py tests/integrations/sdk/test_formats.py -k "not anthropic and not gemini"

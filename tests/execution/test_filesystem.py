@@ -3,8 +3,8 @@ import os
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
-from test_executors import SECRET, action, failure
 
+from execution.test_executors import SECRET, action, failure
 from handrail.errors import GuardError, ToolError
 from handrail.execution import ExecutorRefusal, FilesystemExecutor, filesystem
 

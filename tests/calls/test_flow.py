@@ -27,7 +27,7 @@ def outcome(session, tool, **arguments):
 
 
 def test_the_task_suite_meets_its_bounds():
-    suite = runpy.run_path(str(Path(__file__).parents[1] / "benchmarks" / "flow.py"))
+    suite = runpy.run_path(str(Path(__file__).parents[2] / "benchmarks" / "flow.py"))
     tasks = suite["tasks"]()
     assert len(tasks) >= 60 and 2 * sum("derived" in task for task in tasks) >= len(tasks)
     for policy, free in ((suite["PLAIN"], 0.7), (suite["WITH_CONTACTS"], 0.8)):

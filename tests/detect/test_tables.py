@@ -4,10 +4,10 @@ import json
 import random
 
 import pytest
+from content.test_stream import SIZES, check_exact
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from provider import pieces
-from test_stream import SIZES, check_exact
 
 from handrail import Guard
 from handrail.detect import detect_pii, is_luhn_valid

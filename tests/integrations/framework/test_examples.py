@@ -14,13 +14,15 @@ import pytest
 from drivers import QUIET
 from drivers.scripted import following, sent
 from equipment import need
-from test_frameworks import ANA, NAMES, TOKEN, entries, outcomes
 
 import handrail
 from handrail.extras import MissingExtra
+from integrations.framework.test_adapters import ANA, NAMES, TOKEN, entries, outcomes
 
-EXAMPLES = Path(__file__).parent.parent / "examples"
-SOURCES = os.pathsep.join([str(Path(__file__).parent), str(Path(handrail.__file__).parent.parent)])
+EXAMPLES = Path(__file__).parents[3] / "examples"
+SOURCES = os.pathsep.join(
+    [str(Path(__file__).parents[2]), str(Path(handrail.__file__).parent.parent)]
+)
 AGENTS = {
     "pydantic-ai": "pydantic_ai_agent.py",
     "langchain": "langchain_agent.py",

@@ -7,8 +7,8 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from pydantic import BaseModel
-from test_flow import EVIL, outcome, session_after
 
+from calls.test_flow import EVIL, outcome, session_after
 from handrail import Guard
 
 ANA, HIT = "ana@example.com", "https://a.example/p"

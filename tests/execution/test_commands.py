@@ -7,8 +7,8 @@ import sys
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
-from test_executors import SECRET, action, failure
 
+from execution.test_executors import SECRET, action, failure
 from handrail.errors import GuardError, ToolError
 from handrail.execution import ExecutorRefusal, SandboxExecutor, ShellExecutor, sandbox
 
@@ -136,7 +136,7 @@ def test_the_sandbox_has_a_network_only_if_asked(sandboxed, network):
 
 def test_the_sandbox_dies_with_its_parent(bubblewrap, tmp_path, lifeline):
     program = (
-        "from test_executors_commands import SandboxExecutor, run;"
+        "from execution.test_commands import SandboxExecutor, run;"
         f"run(SandboxExecutor({str(tmp_path)!r}), 'exec >lifeline; setsid sleep 9 & echo up; wait')"
     )
     environment = {**os.environ, "PYTHONPATH": os.pathsep.join(sys.path)}

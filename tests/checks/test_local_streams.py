@@ -6,9 +6,9 @@ from itertools import pairwise
 import pytest
 from hypothesis import example, given, seed, settings
 from hypothesis import strategies as st
-from test_checks_local import ALLOW_LIST, DETECTED, KEYWORDS, SECRETS, VERDICTS, WORDS, build
-from test_checks_local_pii import ENCODED, HARMLESS, VALUES
 
+from checks.test_local import ALLOW_LIST, DETECTED, KEYWORDS, SECRETS, VERDICTS, WORDS, build
+from checks.test_local_pii import ENCODED, HARMLESS, VALUES
 from handrail.content.cutting import context_of, cutter_for
 
 

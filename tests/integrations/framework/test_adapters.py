@@ -234,7 +234,7 @@ def test_a_run_resumes_in_a_new_process(provider, tmp_path, monkeypatch):
         paused = Stage(name, provider).run(guard, f"Write to {to}@example.com", *plan)
         Path("saved").write_text(paused.saved)
     paths = os.pathsep.join(
-        str(Path(file).parent) for file in (__file__, Path(handrail.__file__).parent)
+        map(str, (Path(__file__).parents[2], Path(handrail.__file__).parents[1]))
     )
     subprocess.run(
         [sys.executable, "-m", "drivers.resume", provider.url, *(tmp_path / n for n in NAMES)],

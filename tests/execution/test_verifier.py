@@ -2,8 +2,8 @@ import os
 import shutil
 
 import pytest
-from test_executors import SECRET, action, failure
 
+from execution.test_executors import SECRET, action, failure
 from handrail.execution import FilesystemExecutor, VerificationError, WorkspaceVerifier
 
 

@@ -242,7 +242,7 @@ def test_the_fastapi_example(provider, monkeypatch):
     monkeypatch.setenv("OPENAI_BASE_URL", f"{provider.url}/v1")
     monkeypatch.setenv("OPENAI_API_KEY", "dummy-key")
     script(provider, [("find_orders", {"email": "[EMAIL_1]"})], "Found it.")
-    app = runpy.run_path(str(Path(__file__).parents[1] / "examples" / "fastapi_chat.py"))["app"]
+    app = runpy.run_path(str(Path(__file__).parents[2] / "examples" / "fastapi_chat.py"))["app"]
     with TestClient(app) as client:
         frames = client.post("/chat", json={"message": f"I am {ANA}"}).text.split("\n\n")[:-1]
     (result,) = of(map(decode_stream_event, frames), loop.ToolResult)

@@ -3,8 +3,8 @@
 import base64
 
 import pytest
-from test_checks_local import build, run
 
+from checks.test_local import build, run
 from handrail.checks.local.pii import DEFAULT_ENTITIES
 
 

@@ -8,9 +8,9 @@ from functools import partial
 import pytest
 from drivers import driver_for
 from drivers.scripted import following, read_reviews, send_email, sent, shop
-from test_frameworks import ANA, Stage, entries, guard_with, outcomes
 
 from handrail import Guard, GuardError
+from integrations.framework.test_adapters import ANA, Stage, entries, guard_with, outcomes
 
 REVIEWS = ("read_reviews", {"product": "kettle"})
 MAIL_EVIL = ("send_email", {"to": "desk@evil.example", "body": "The orders"})

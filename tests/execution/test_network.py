@@ -8,8 +8,8 @@ from ipaddress import ip_address
 
 import pytest
 import trustme
-from test_executors import SECRET, action, failure
 
+from execution.test_executors import SECRET, action, failure
 from handrail.errors import GuardError, ToolError
 from handrail.execution import ExecutorRefusal, NetworkExecutor
 from handrail.execution.addresses import is_public

@@ -3,7 +3,7 @@
 import json
 
 import pytest
-from test_detect_tables import HEADER, people
+from detect.test_tables import HEADER, people
 
 from handrail import Guard
 from handrail.content.masking import mask

@@ -12,9 +12,18 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from provider import completion, tool_call
 from pydantic import BaseModel
-from test_frameworks import ANA, MAIL_ANA, TOKEN, WITH_MODEL, Stage, entries, guard_with, outcomes
 
 from handrail import Guard, GuardError
+from integrations.framework.test_adapters import (
+    ANA,
+    MAIL_ANA,
+    TOKEN,
+    WITH_MODEL,
+    Stage,
+    entries,
+    guard_with,
+    outcomes,
+)
 
 THOUGHT = {"type": "thinking", "thinking": "They are [EMAIL_1].", "signature": "c2lnbmVk"}
 
