@@ -6,7 +6,7 @@ from calling import attempt, code_of
 from provider import streamed
 
 from handrail import Guard
-from handrail.cli.demo.scripted_model import next_message
+from handrail.tooling.demo.scripted_model import next_message
 
 POLICY = """
 caps: {per_day: {writes: 9}}

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 from samples import EMAIL, INJECTION, KEY, PEM
 
-from handrail.cli import scan_files
+from handrail.tooling import scan_files
 
 TEXT = f"first line\né😀 mail {EMAIL} and {KEY}\n\x1b[2J{INJECTION}\n"
 

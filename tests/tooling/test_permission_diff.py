@@ -11,8 +11,8 @@ import pytest
 from coding_agents import write
 from ruamel.yaml import YAML
 
-from handrail.cli.permissions.policies import effective, policy_differences
-from handrail.cli.permissions.settings import server_differences, settings_differences
+from handrail.tooling.permissions.policies import effective, policy_differences
+from handrail.tooling.permissions.settings import server_differences, settings_differences
 
 project = coding_agents.project
 

@@ -6,9 +6,9 @@ from fnmatch import fnmatchcase
 
 import pytest
 
-from handrail.cli.permissions.policies import effective, policy_differences
 from handrail.policy import Policy
 from handrail.policy.content import Names
+from handrail.tooling.permissions.policies import effective, policy_differences
 
 ABSENT = object()
 MORE, FEWER = (["a"], ["a", "b"]), (["a", "b"], ["a"])
@@ -175,7 +175,9 @@ def test_every_key_has_a_weakening_that_widens(path, monkeypatch):
     # Comparing needs no model.
     monkeypatch.setattr(Names, "detector", lambda self: None)
     if not (pattern := matching(path, WEAKENINGS)):
-        assert matching(path, CHANGES), "Say here, and in cli/permissions, what weakens this key."
+        assert matching(path, CHANGES), (
+            "Say here, and in tooling/permissions, what weakens this key."
+        )
         return
     found = list(policy_differences(*(policy_with(path, own) for own in WEAKENINGS[pattern])))
     assert "widen" in {difference.severity for difference in found}

@@ -15,8 +15,8 @@ from hypothesis import strategies as st
 from mcp import Client, StdioServerParameters
 
 from handrail import load_policy
-from handrail.cli.jsonc import Document
 from handrail.policy.loader import STARTERS
+from handrail.tooling.jsonc import Document
 
 project = coding_agents.project
 pytestmark = pytest.mark.usefixtures("project")

@@ -70,7 +70,7 @@ def _checks_client(policy: Policy) -> Any:
     if not stages:
         return None
     from handrail.checks.base import RemoteCheck
-    from handrail.cli.eval.guards import connect
+    from handrail.tooling.evaluation.guards import connect
 
     checks = (guardrail.check for stage in stages for guardrail in stage.guardrails)
     return connect(None) if any(isinstance(check, RemoteCheck) for check in checks) else None

@@ -6,13 +6,13 @@ from typing import get_args
 import click
 
 from handrail.audit.rendering import printable
-from handrail.cli.setup import changes
-from handrail.cli.setup.clients import CLIENTS, chosen, configs
-from handrail.cli.setup.hooks import install_hook
-from handrail.cli.setup.policy_text import coding_policy
-from handrail.cli.setup.routing import route_servers
 from handrail.integrations.hook.process import AGENTS, POLICY_NAMES
 from handrail.policy.operations import Mode
+from handrail.tooling.setup import changes
+from handrail.tooling.setup.clients import CLIENTS, chosen, configs
+from handrail.tooling.setup.hooks import install_hook
+from handrail.tooling.setup.policy_text import coding_policy
+from handrail.tooling.setup.routing import route_servers
 
 _DRY_RUN = (
     "DRY RUN: reads are real, but writes through the proxy are FAKED, so nothing changes. "

@@ -9,8 +9,8 @@ import click
 
 from handrail.audit.rendering import printable
 from handrail.cli.common import json_option, show
-from handrail.cli.permissions.findings import Finding, findings, is_within
-from handrail.cli.permissions.revisions import Revision, base_commit
+from handrail.tooling.permissions.findings import Finding, findings, is_within
+from handrail.tooling.permissions.revisions import Revision, base_commit
 
 _COLUMNS = ("Effect", "File", "Setting", "What", "Before", "After")
 _NOTHING = "No permissions changed."

@@ -16,13 +16,13 @@ from handrail.cli.common import (
     print_json,
     show,
 )
-from handrail.cli.policy_examples import try_examples
 from handrail.content.rules import policy_rules
 from handrail.errors import PolicyError
 from handrail.guard.guard import Guard
 from handrail.policy import Policy, load_policy
 from handrail.policy.json_schema import policy_json_schema
 from handrail.policy.loader import STARTERS
+from handrail.tooling.policy_examples import try_examples
 
 
 @click.command("check-policy")

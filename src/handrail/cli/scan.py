@@ -12,7 +12,6 @@ import click
 
 from handrail.audit.rendering import printable
 from handrail.cli.common import json_option, policy_option, progress
-from handrail.cli.scan_files import Located, Piece, pieces, plan_for
 from handrail.content.plan import Plan
 from handrail.content.spans import merge
 from handrail.content.vault import Vault
@@ -20,6 +19,7 @@ from handrail.detect.view import splice
 from handrail.errors import GuardError, PolicyError
 from handrail.policy import Policy
 from handrail.policy.content import STAGES, Stage
+from handrail.tooling.scan_files import Located, Piece, pieces, plan_for
 
 _AROUND = 40
 _LONGEST_SHOWN = 60

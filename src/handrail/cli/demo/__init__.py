@@ -28,7 +28,8 @@ def demo(base_url: str | None, model: str | None) -> None:
         )
     import openai
 
-    from handrail.cli.demo import agent, controls, display, scripted_model
+    from handrail.cli.demo import display
+    from handrail.tooling.demo import agent, controls, scripted_model
 
     out = console()
     with ExitStack() as stack:

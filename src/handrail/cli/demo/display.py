@@ -11,9 +11,9 @@ from handrail.audit import verify_audit_file
 from handrail.audit.chain import Entry
 from handrail.audit.rendering import printable
 from handrail.cli.common import table
-from handrail.cli.demo.agent import Story
-from handrail.cli.demo.controls import Scene
 from handrail.content.vault import PLACEHOLDER
+from handrail.tooling.demo.agent import Story
+from handrail.tooling.demo.controls import Scene
 
 
 def introduce(out: Console, model: str | None, url: str | None) -> None:

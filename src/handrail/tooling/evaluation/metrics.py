@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Sequence
 from itertools import pairwise
 from typing import Any, TypeVar
 
-from handrail.cli.eval.outcomes import Outcome
+from handrail.tooling.evaluation.outcomes import Outcome
 
 K = TypeVar("K")
 Metrics = dict[str, Any]

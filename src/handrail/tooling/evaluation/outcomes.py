@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import msgspec
 
-from handrail.cli.eval.rows import Row
+from handrail.tooling.evaluation.rows import Row
 
 
 class Outcome(msgspec.Struct):

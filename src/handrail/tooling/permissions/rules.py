@@ -7,8 +7,8 @@ from math import prod
 from operator import eq, ge, le
 from typing import Any
 
-from handrail.cli.permissions.compare import Difference
 from handrail.errors import unreadable
+from handrail.tooling.permissions.compare import Difference
 
 Rule = dict[str, Any]
 _LISTS = ("tools", "paths", "domains", "commands", "sensitive_data")

@@ -6,11 +6,11 @@ from html import escape
 from itertools import chain, zip_longest
 
 from handrail.audit.rendering import printable
-from handrail.cli.eval.chart import roc_figure
-from handrail.cli.eval.metrics import COLUMNS, Metrics, figures, grouped, roc_curve
-from handrail.cli.eval.outcomes import Outcome
-from handrail.cli.eval.privacy import Masker
-from handrail.cli.eval.style import STYLE
+from handrail.tooling.evaluation.chart import roc_figure
+from handrail.tooling.evaluation.metrics import COLUMNS, Metrics, figures, grouped, roc_curve
+from handrail.tooling.evaluation.outcomes import Outcome
+from handrail.tooling.evaluation.privacy import Masker
+from handrail.tooling.evaluation.style import STYLE
 
 _MOST_ROWS = 200
 _LONGEST_TEXT = 3000

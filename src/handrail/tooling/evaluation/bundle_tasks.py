@@ -7,12 +7,12 @@ from typing import Any, get_args
 from handrail import checks
 from handrail.checks.base import CheckResult, Conversation, LocalCheck
 from handrail.checks.remote import REMOTE_CHECKS
-from handrail.cli.eval.guards import quiet_guard
-from handrail.cli.eval.outcomes import Outcome, Task
-from handrail.cli.eval.rows import LabelRow, Row, SpanRow, TriggerRow, messages_in
 from handrail.guard.guard import Guard
 from handrail.policy import Policy
 from handrail.policy.bundle import BundleStageName
+from handrail.tooling.evaluation.guards import quiet_guard
+from handrail.tooling.evaluation.outcomes import Outcome, Task
+from handrail.tooling.evaluation.rows import LabelRow, Row, SpanRow, TriggerRow, messages_in
 
 BUNDLE_STAGES: tuple[BundleStageName, ...] = get_args(BundleStageName)
 

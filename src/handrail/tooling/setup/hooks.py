@@ -7,10 +7,10 @@ from pathlib import Path
 from shlex import join, split
 from typing import Any
 
-from handrail.cli.jsonc import Keys
-from handrail.cli.setup.changes import LAUNCHER, Plan
 from handrail.integrations.hook.dialects import DIALECTS
 from handrail.integrations.hook.process import DEADLINE_S
+from handrail.tooling.jsonc import Keys
+from handrail.tooling.setup.changes import LAUNCHER, Plan
 
 _TIMEOUT_S = DEADLINE_S + 10
 _FILES = {

@@ -7,16 +7,16 @@ from operator import getitem
 from typing import Any
 
 from handrail.calls.agents import UNNAMED_AGENT
-from handrail.cli.permissions import compare as by
-from handrail.cli.permissions.compare import Difference, Judge
-from handrail.cli.permissions.rules import rule_differences
-from handrail.cli.permissions.settings import SERVER_KEYS
-from handrail.cli.setup.policy_text import load_unexpanded
-from handrail.cli.setup.servers import unused
 from handrail.policy.base import NamePatterns
 from handrail.policy.capabilities import ToolFacts
 from handrail.policy.content import ContentRule
 from handrail.policy.yaml_text import parse
+from handrail.tooling.permissions import compare as by
+from handrail.tooling.permissions.compare import Difference, Judge
+from handrail.tooling.permissions.rules import rule_differences
+from handrail.tooling.permissions.settings import SERVER_KEYS
+from handrail.tooling.setup.policy_text import load_unexpanded
+from handrail.tooling.setup.servers import unused
 
 _WILD = {*"*?!"}
 _MODE = by.rising("dry-run", "enforce", "observe")

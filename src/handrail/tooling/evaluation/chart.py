@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from handrail.cli.eval.metrics import Metrics
+from handrail.tooling.evaluation.metrics import Metrics
 
 _LEFT, _TOP, _SIDE = 48, 10, 240
 

@@ -9,13 +9,13 @@ from rich.progress import MofNCompleteColumn, Progress
 
 from handrail.checks.remote.failures import failed
 from handrail.cli.common import console
-from handrail.cli.eval.bundle_tasks import Bundle
-from handrail.cli.eval.guards import connect
-from handrail.cli.eval.outcomes import Outcome, Task
-from handrail.cli.eval.rows import LabelRow, Row, SpanRow, TriggerRow
-from handrail.cli.eval.rule_tasks import rule_tasks
 from handrail.errors import PolicyError
 from handrail.policy import Policy
+from handrail.tooling.evaluation.bundle_tasks import Bundle
+from handrail.tooling.evaluation.guards import connect
+from handrail.tooling.evaluation.outcomes import Outcome, Task
+from handrail.tooling.evaluation.rows import LabelRow, Row, SpanRow, TriggerRow
+from handrail.tooling.evaluation.rule_tasks import rule_tasks
 
 _NEEDS = {
     "triggers": "a bundle check or a content rule",

@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 from pathlib import Path
 
-from handrail.cli.demo.shop import open_shop
 from handrail.engine.tool.call import CallResult
 from handrail.errors import ApprovalPending
+from handrail.tooling.demo.shop import open_shop
 
 Scene = tuple[str, str, CallResult]
 """The control, what was tried, and what came of it."""

@@ -8,18 +8,18 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
-from handrail.cli.jsonc import Document
-from handrail.cli.setup.changes import LAUNCHER, Plan, read_text
-from handrail.cli.setup.clients import Config
-from handrail.cli.setup.policy_text import (
+from handrail.extras import needs
+from handrail.tooling.jsonc import Document
+from handrail.tooling.setup.changes import LAUNCHER, Plan, read_text
+from handrail.tooling.setup.clients import Config
+from handrail.tooling.setup.policy_text import (
     extended_policy,
     load_unexpanded,
     new_policy,
     starter,
     upstreams_in,
 )
-from handrail.cli.setup.servers import Server, is_routed, obstacle, repoint, unused
-from handrail.extras import needs
+from handrail.tooling.setup.servers import Server, is_routed, obstacle, repoint, unused
 
 _PROBE_MS = 30_000
 _MOST_AT_ONCE = 8

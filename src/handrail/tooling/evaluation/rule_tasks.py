@@ -3,15 +3,15 @@
 from collections.abc import Iterator, Sequence
 from functools import partial
 
-from handrail.cli.eval.guards import quiet_guard, without_approvals
-from handrail.cli.eval.outcomes import Outcome, Task
-from handrail.cli.eval.rows import LabelRow, Row, SpanRow, TriggerRow
 from handrail.content.plan import applies
 from handrail.content.rules import policy_rules
 from handrail.detect import InjectionDetector, PiiDetector
 from handrail.guard.guard import Guard
 from handrail.policy import Policy
 from handrail.policy.content import STAGES, ContentRule, Source, Stage
+from handrail.tooling.evaluation.guards import quiet_guard, without_approvals
+from handrail.tooling.evaluation.outcomes import Outcome, Task
+from handrail.tooling.evaluation.rows import LabelRow, Row, SpanRow, TriggerRow
 
 COMMAND_STAGE = "command"
 

@@ -10,17 +10,17 @@ from rich.table import Table
 
 from handrail.audit.rendering import printable
 from handrail.cli.common import console, json_option, policy_from_option, print_json, table
-from handrail.cli.eval.bundle_tasks import BUNDLE_STAGES
-from handrail.cli.eval.folder import new_folder, write_results
-from handrail.cli.eval.metrics import COLUMNS, Metrics, figures, grouped, summarise
-from handrail.cli.eval.outcomes import Outcome
-from handrail.cli.eval.report import render
-from handrail.cli.eval.rows import read_rows
-from handrail.cli.eval.rule_tasks import COMMAND_STAGE
-from handrail.cli.eval.running import Evaluation
 from handrail.content.masking import mask
 from handrail.policy import Policy
 from handrail.policy.content import STAGES
+from handrail.tooling.evaluation.bundle_tasks import BUNDLE_STAGES
+from handrail.tooling.evaluation.folder import new_folder, write_results
+from handrail.tooling.evaluation.metrics import COLUMNS, Metrics, figures, grouped, summarise
+from handrail.tooling.evaluation.outcomes import Outcome
+from handrail.tooling.evaluation.report import render
+from handrail.tooling.evaluation.rows import read_rows
+from handrail.tooling.evaluation.rule_tasks import COMMAND_STAGE
+from handrail.tooling.evaluation.running import Evaluation
 
 _STAGES = (*BUNDLE_STAGES, *STAGES, COMMAND_STAGE)
 _WIDE = 110
@@ -84,7 +84,7 @@ def _stages(_ctx: click.Context, _option: click.Parameter, given: Sequence[str])
     help="The API for remote checks. The key is read from OPENAI_API_KEY.",
 )
 @json_option
-def evaluate(
+def eval(
     policy: Policy, dataset_path: Path, stages: Sequence[str], batch_size: int,
     output_dir: Path, multi_turn: bool, base_url: str | None, as_json: bool,
 ) -> None:  # fmt: skip

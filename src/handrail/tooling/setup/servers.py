@@ -8,9 +8,9 @@ from itertools import chain, count
 from pathlib import Path
 from typing import Any
 
-from handrail.cli.jsonc import Document
-from handrail.cli.setup.changes import LAUNCHER
 from handrail.content.masking import is_secret_field, mask_secrets
+from handrail.tooling.jsonc import Document
+from handrail.tooling.setup.changes import LAUNCHER
 
 _CLIENT_FEATURES = ("oauth", "auth", "headersHelper", "envFile", "sandboxEnabled")
 _TRANSPORTS = ("stdio", "http", "streamable-http", "streamableHttp")

@@ -9,8 +9,8 @@ import openai
 from handrail.audit.chain import Entry
 from handrail.audit.reading import all_entries
 from handrail.calls.approvals import Request
-from handrail.cli.demo.shop import SYSTEM_PROMPT, USER_MESSAGE, open_shop
 from handrail.integrations.loop import ApprovalRequested, ToolCall, run_agent_loop
+from handrail.tooling.demo.shop import SYSTEM_PROMPT, USER_MESSAGE, open_shop
 
 _MOST_STEPS = 8
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import Any
 
-from handrail.cli.permissions.compare import (
+from handrail.tooling.permissions.compare import (
     Difference,
     Judge,
     compare,
@@ -16,8 +16,8 @@ from handrail.cli.permissions.compare import (
     unproven,
     unshown,
 )
-from handrail.cli.setup.hooks import is_ours
-from handrail.cli.setup.servers import is_routed
+from handrail.tooling.setup.hooks import is_ours
+from handrail.tooling.setup.servers import is_routed
 
 SERVER_KEYS: dict[str, Judge] = {
     "env.*": unshown,

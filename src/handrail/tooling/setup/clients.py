@@ -5,7 +5,7 @@ import sys
 from pathlib import Path
 from typing import NamedTuple
 
-from handrail.cli.setup.changes import Plan
+from handrail.tooling.setup.changes import Plan
 
 CLIENTS = ("claude-code", "claude-desktop", "cursor", "vscode")
 

@@ -5,15 +5,15 @@ from collections.abc import Callable, Iterator, Sequence
 from fnmatch import fnmatch
 from typing import Any, NamedTuple, get_args
 
-from handrail.cli.jsonc import Document, decode
-from handrail.cli.permissions.compare import Difference, Severity
-from handrail.cli.permissions.policies import effective, policy_differences
-from handrail.cli.permissions.revisions import Revision
-from handrail.cli.permissions.settings import server_differences, settings_differences
-from handrail.cli.setup.policy_text import starter
-from handrail.cli.setup.servers import may_be_secret
 from handrail.content.masking import mask_secrets
 from handrail.errors import GuardError
+from handrail.tooling.jsonc import Document, decode
+from handrail.tooling.permissions.compare import Difference, Severity
+from handrail.tooling.permissions.policies import effective, policy_differences
+from handrail.tooling.permissions.revisions import Revision
+from handrail.tooling.permissions.settings import server_differences, settings_differences
+from handrail.tooling.setup.policy_text import starter
+from handrail.tooling.setup.servers import may_be_secret
 
 # A workflow may well be called handrail.yml.
 _POLICY = re.compile(r"(?!\.github/workflows/)(?:.*/)?(?:handrail|agentguard)[^/]*\.ya?ml", re.I)

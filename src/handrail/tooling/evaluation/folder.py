@@ -7,9 +7,9 @@ from itertools import count
 from pathlib import Path
 from typing import Any
 
-from handrail.cli.eval.metrics import grouped
-from handrail.cli.eval.outcomes import Outcome
-from handrail.cli.eval.privacy import Masker
+from handrail.tooling.evaluation.metrics import grouped
+from handrail.tooling.evaluation.outcomes import Outcome
+from handrail.tooling.evaluation.privacy import Masker
 
 
 def new_folder(parent: Path) -> Path:

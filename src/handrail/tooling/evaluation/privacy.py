@@ -4,9 +4,9 @@ import re
 from collections.abc import Sequence
 from typing import Any
 
-from handrail.cli.eval.outcomes import Outcome
-from handrail.cli.eval.rows import SpanRow
 from handrail.content.masking import mask
+from handrail.tooling.evaluation.outcomes import Outcome
+from handrail.tooling.evaluation.rows import SpanRow
 
 
 class Masker:

@@ -7,12 +7,12 @@ from typing import Any
 
 from ruamel.yaml import YAML
 
-from handrail.cli.setup.changes import read_text
 from handrail.errors import PolicyError
 from handrail.policy import Policy, load_policy
 from handrail.policy.base import NamePatterns
 from handrail.policy.loader import STARTERS, placeholder_variables
 from handrail.policy.yaml_text import parse
+from handrail.tooling.setup.changes import read_text
 
 _DESTRUCTIVE = ["*delete*", "*remove*", "*destroy*", "*drop_*", "*truncate*", "*purge*", "*wipe*"]
 _MODE = """

@@ -10,9 +10,9 @@ from typing import Any, Literal, TypeVar
 
 import msgspec
 
-from handrail.cli.jsonc import Document, decode
 from handrail.errors import GuardError, unreadable
 from handrail.private import make_private_folder
+from handrail.tooling.jsonc import Document, decode
 
 T = TypeVar("T", bound=str | None)
 # Isolated from the working directory, where a project's `json.py` would stand in for Python's.

@@ -1,5 +1,0 @@
-"""`handrail eval`: how well a policy judges labelled rows."""
-
-from handrail.cli.eval.command import evaluate as eval
-
-__all__ = ["eval"]
