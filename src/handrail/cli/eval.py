@@ -1,11 +1,13 @@
-"""The command's options and what it prints."""
+"""`handrail eval`."""
 
 import sys
 from collections.abc import Iterator, Sequence
+from contextlib import closing
 from itertools import chain, compress
 from pathlib import Path
 
 import click
+from rich.progress import MofNCompleteColumn, Progress
 from rich.table import Table
 
 from handrail.audit.rendering import printable
@@ -95,7 +97,11 @@ def eval(
     evaluation = Evaluation(policy, read_rows(dataset_path), stages, base_url, multi_turn)
     _warn(evaluation.warnings)
     folder = new_folder(output_dir)
-    judged = evaluation.run(batch_size)
+    errors = console(stderr=True)
+    columns = *Progress.get_default_columns(), MofNCompleteColumn()
+    bar = Progress(*columns, console=errors, transient=True, disable=not errors.is_terminal)
+    with closing(evaluation.run(batch_size)) as rows, bar:
+        judged = list(bar.track(rows, len(evaluation.rows), description="Judging"))
     outcomes = list(chain.from_iterable(judged))
     summary = summarise(outcomes)
     failures = list(_failures(outcomes))

@@ -1,14 +1,11 @@
 """Chooses the checks for each kind of row, and judges the rows."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Generator, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 
-from rich.progress import MofNCompleteColumn, Progress
-
 from handrail.checks.remote.failures import failed
-from handrail.cli.common import console
 from handrail.errors import PolicyError
 from handrail.policy import Policy
 from handrail.tooling.evaluation.bundle_tasks import Bundle
@@ -49,13 +46,13 @@ class Evaluation:
         self._tasks = {
             kind: [*bundle.tasks(kind, stages), *rule_tasks(policy, kind, stages)] for kind in kinds
         }
-        self._rows = [row for row in rows if self._tasks[_kind(row)]]
+        self.rows = [row for row in rows if self._tasks[_kind(row)]]
         self.warnings = [
             f"Skipped {count:,} {kind} row{'s' * (count > 1)}, which only {_NEEDS[kind]} can judge."
             for kind, count in kinds.items()
             if not self._tasks[kind]
         ]
-        if not self._rows:
+        if not self.rows:
             raise PolicyError(" ".join(self.warnings), "Change the policy, or --stages.")
         self.warnings += self._unused_labels()
 
@@ -63,7 +60,7 @@ class Evaluation:
         """A misspelt name would turn every catch into a false alarm."""
         known = {check for task in self._tasks.get("triggers", ()) for check in task.checks}
         named = {
-            n for row in self._rows if isinstance(row, TriggerRow) for n in row.expected_triggers
+            n for row in self.rows if isinstance(row, TriggerRow) for n in row.expected_triggers
         }
         if unused := sorted(named - known):
             yield (
@@ -71,16 +68,11 @@ class Evaluation:
                 f"The checks are: {', '.join(sorted(known))}."
             )
 
-    def run(self, threads: int) -> list[list[Outcome]]:
-        """Each row's outcomes, in the order of the file."""
-        errors = console(stderr=True)
-        columns = *Progress.get_default_columns(), MofNCompleteColumn()
-        bar = Progress(*columns, console=errors, transient=True, disable=not errors.is_terminal)
+    def run(self, threads: int) -> Generator[list[Outcome], None, None]:
+        """Each row's outcomes, in the order of the file. Close it if you stop early."""
         pool = ThreadPoolExecutor(threads)
         try:
-            with bar:
-                judged = pool.map(self._judge, self._rows)
-                return list(bar.track(judged, len(self._rows), description="Judging"))
+            yield from pool.map(self._judge, self.rows)
         finally:
             # After an interrupt, the rows still queued must not be sent and billed.
             pool.shutdown(cancel_futures=True)
