@@ -1,7 +1,7 @@
 """`handrail eval`."""
 
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from contextlib import closing
 from itertools import chain, compress
 from pathlib import Path
@@ -12,17 +12,15 @@ from rich.table import Table
 
 from handrail.audit.rendering import printable
 from handrail.cli.common import console, json_option, policy_from_option, print_json, table
-from handrail.content.masking import mask
 from handrail.policy import Policy
+from handrail.policy.bundle import BUNDLE_STAGES
 from handrail.policy.content import STAGES
-from handrail.tooling.evaluation.bundle_tasks import BUNDLE_STAGES
 from handrail.tooling.evaluation.folder import new_folder, write_results
-from handrail.tooling.evaluation.metrics import COLUMNS, Metrics, figures, grouped, summarise
-from handrail.tooling.evaluation.outcomes import Outcome
+from handrail.tooling.evaluation.metrics import COLUMNS, Metrics, figures, summarise
 from handrail.tooling.evaluation.report import render
 from handrail.tooling.evaluation.rows import read_rows
 from handrail.tooling.evaluation.rule_tasks import COMMAND_STAGE
-from handrail.tooling.evaluation.running import Evaluation
+from handrail.tooling.evaluation.running import Evaluation, failures
 
 _STAGES = (*BUNDLE_STAGES, *STAGES, COMMAND_STAGE)
 _WIDE = 110
@@ -104,13 +102,13 @@ def eval(
         judged = list(bar.track(rows, len(evaluation.rows), description="Judging"))
     outcomes = list(chain.from_iterable(judged))
     summary = summarise(outcomes)
-    failures = list(_failures(outcomes))
+    unjudged = list(failures(outcomes))
     write_results(folder, judged, summary)
     source = policy.file.name if policy.file else "the recommended policy"
     about = (
         f"{len(judged):,} row{'s' * (len(judged) > 1)} of {dataset_path.name}, judged by {source}."
     )
-    warnings, report = [*evaluation.warnings, *failures], folder / "report.html"
+    warnings, report = [*evaluation.warnings, *unjudged], folder / "report.html"
     report.write_text(render(about, warnings, judged, summary), encoding="utf-8")
     if as_json:
         print_json(
@@ -120,7 +118,7 @@ def eval(
         for stage, checks in summary.items():
             console().print(_table(stage, checks), "")
         click.echo(f"{printable(about)}\nReport: {printable(report)}", err=True)
-    _warn(failures)
+    _warn(unjudged)
     if any(not m["total_samples"] for checks in summary.values() for m in checks.values()):
         sys.exit(2)
 
@@ -128,13 +126,6 @@ def eval(
 def _warn(warnings: Sequence[str]) -> None:
     for warning in warnings:
         click.echo(f"Warning: {printable(warning)}", err=True)
-
-
-def _failures(outcomes: Sequence[Outcome]) -> Iterator[str]:
-    failed = (outcome for outcome in outcomes if outcome.failed)
-    for (stage, check), group in grouped(failed, lambda o: (o.stage, o.check)).items():
-        rows, error = f"{len(group):,} row{'s' * (len(group) > 1)}", group[0].details.get("error")
-        yield f"'{check}' at {stage} failed to run on {rows}. First error: {mask(str(error))}"
 
 
 def _table(stage: str, checks: dict[str, Metrics]) -> Table:

@@ -6,13 +6,10 @@ from typing import get_args
 import click
 
 from handrail.audit.rendering import printable
-from handrail.integrations.hook.process import AGENTS, POLICY_NAMES
+from handrail.integrations.hook.process import AGENTS
 from handrail.policy.operations import Mode
 from handrail.tooling.setup import changes
-from handrail.tooling.setup.clients import CLIENTS, chosen, configs
-from handrail.tooling.setup.hooks import install_hook
-from handrail.tooling.setup.policy_text import coding_policy
-from handrail.tooling.setup.routing import route_servers
+from handrail.tooling.setup.clients import CLIENTS
 
 _DRY_RUN = (
     "DRY RUN: reads are real, but writes through the proxy are FAKED, so nothing changes. "
@@ -48,39 +45,27 @@ def init(
     undo: bool,
 ) -> None:
     """Write a policy, and send MCP servers through the proxy or give a coding agent the hook."""
-    root = Path.cwd()
+    from handrail.tooling.setup.project import NoServers, plan_project
+
     if undo:
-        _say(changes.undo(root, force) or ["There is nothing to undo here."])
+        _say(changes.undo(Path.cwd(), force) or ["There is nothing to undo here."])
         return
-    plan, next_steps = changes.Plan(root), []
-    routes = bool(clients or everything or not agents)
-    if routes:
-        found = chosen(plan, clients, everything)
-        if missing := set(clients) - {config.client for config in found}:
-            raise click.UsageError(f"No config of {min(missing)}'s lists an MCP server.")
-        file = root / (policy or "handrail.yaml")
-        if route_servers(plan, found, file, mode, not no_probe, force) == "dry-run":
-            next_steps.append(_DRY_RUN)
-        if not found:
-            hint = " Add --all for those of your user." if configs(root) and not everything else ""
-            plan.notes.append(f"No MCP servers were found for this project.{hint}")
-        routes = bool(found)
-    if agents:
-        # The proxy's dry run and caps would stop a coding agent's every edit.
-        shares = policy and root / policy in plan.texts
-        file = root / (policy if policy and not shares else POLICY_NAMES[0])
-        plan.texts[file] = coding_policy(file, None if routes else mode, force)
-    for agent in agents:
-        install_hook(plan, agent, file)
+    try:
+        plan = plan_project(
+            Path.cwd(), clients=clients, everything=everything, agents=agents,
+            mode=mode, policy=policy, probes=not no_probe, replaces=force,
+        )  # fmt: skip
+    except NoServers as error:
+        raise click.UsageError(error.cause) from None
     written = plan.apply()
-    _say([*plan.notes, *(f"Wrote {path}" for path in written)])
-    if not written:
-        next_steps.append("Nothing needed changing.")
-    elif routes or agents:
-        next_steps.append("Restart the client, use it, then run `handrail report`.")
-    if written:
-        next_steps.append("`handrail init --undo` puts everything back.")
-    _say(["", *next_steps])
+    _say([*plan.notes, *(f"Wrote {path}" for path in written), ""])
+    if plan.is_dry_run:
+        click.echo(_DRY_RUN)
+    if written and plan.needs_restart:
+        click.echo("Restart the client, use it, then run `handrail report`.")
+    click.echo(
+        "`handrail init --undo` puts everything back." if written else "Nothing needed changing."
+    )
 
 
 def _say(lines: list[str]) -> None:

@@ -21,7 +21,7 @@ from handrail.errors import PolicyError
 from handrail.guard.guard import Guard
 from handrail.policy import Policy, load_policy
 from handrail.policy.json_schema import policy_json_schema
-from handrail.policy.loader import STARTERS
+from handrail.policy.loader import STARTERS, starter_text
 from handrail.tooling.policy_examples import try_examples
 
 
@@ -68,18 +68,17 @@ def check_policy(
     }
     dead = [{"rule": number, "why": why} for number, why in dead_rules(policy)]
     tried = list(try_examples(policy, examples)) if examples else []
-    failed = [example for example in tried if example["got"] != example["expected"]]
+    failed = [example for example in tried if example.got != example.expected]
     rows: list[tuple[str, object]] = [
         (name.replace("_", " ").capitalize(), value) for name, value in facts.items()
     ]
     rows += [(f"Rule {own['rule']} never matches", own["why"]) for own in dead]
-    rows += (
-        [("Examples", f"{len(tried) - len(failed)} of {len(tried)} as expected")] if tried else []
-    )
-    rows += [
-        (f"Example {e['number']}", "{name}: expected {expected}, got {got}. {why}".format(**e))
-        for e in failed
-    ]
+    if tried:
+        rows.append(("Examples", f"{len(tried) - len(failed)} of {len(tried)} as expected"))
+    for e in failed:
+        rows.append(
+            (f"Example {e.number}", f"{e.name}: expected {e.expected}, got {e.got}. {e.why}")
+        )
     show(as_json, facts | {"dead_rules": dead, "examples": tried}, ("", ""), rows, "")
     if failed or (strict and dead):
         sys.exit(1)
@@ -130,7 +129,7 @@ def explain(
 @click.argument("name", type=click.Choice(sorted(path.stem for path in STARTERS.glob("*.yaml"))))
 def starter(name: str) -> None:
     """Print a policy to start from: `handrail starter coding > handrail.yaml`."""
-    click.echo((STARTERS / f"{name}.yaml").read_text(encoding="utf-8"), nl=False)
+    click.echo(starter_text(name), nl=False)
 
 
 @click.command()

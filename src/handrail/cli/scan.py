@@ -1,25 +1,21 @@
 """`handrail scan`."""
 
-import io
 import json
 import os
 import re
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from typing import Any
 
 import click
 
 from handrail.audit.rendering import printable
 from handrail.cli.common import json_option, policy_option, progress
-from handrail.content.plan import Plan
-from handrail.content.spans import merge
 from handrail.content.vault import Vault
-from handrail.detect.view import splice
-from handrail.errors import GuardError, PolicyError
+from handrail.errors import GuardError
 from handrail.policy import Policy
 from handrail.policy.content import STAGES, Stage
-from handrail.tooling.scan_files import Located, Piece, pieces, plan_for
+from handrail.tooling.scan_files import Located, Piece, plan_for, scan_file
 
 _AROUND = 40
 _LONGEST_SHOWN = 60
@@ -45,8 +41,6 @@ def scan(
     Exits with 1 if anything is found, and 2 if a file cannot be read.
     """
     plan = plan_for(policy, stage)
-    if not plan.rules:
-        raise PolicyError("The policy has no content rules to scan with.", "Add a `content` block.")
     names, vault = files or ("-",), Vault()
     total = sum(os.path.getsize(name) for name in names if os.path.isfile(name)) or None
     count, failures, reports = 0, [], []
@@ -55,7 +49,8 @@ def scan(
             report: dict[str, Any] = {"file": name, "findings": []}
             redacted = []
             try:
-                for piece in _read(name, plan, advance):
+                for piece in scan_file(name, plan, click.open_file):
+                    advance(len(piece.text.encode()))
                     count += len(piece.found)
                     if as_json:
                         report["findings"] += [_record(piece, item, reveal) for item in piece.found]
@@ -79,23 +74,6 @@ def scan(
     sys.exit(2 if failures else 1 if count else 0)
 
 
-def _read(name: str, plan: Plan, advance: Callable[[int], None]) -> Iterator[Piece]:
-    try:
-        with click.open_file(name, "rb") as raw:
-            file = io.TextIOWrapper(raw, encoding="utf-8", newline="")
-            for piece in pieces(file, plan):
-                advance(len(piece.text.encode()))
-                yield piece
-    except UnicodeDecodeError:
-        raise GuardError(
-            "UNREADABLE_CONTENT", f"{name} is not UTF-8 text.", "Save it as UTF-8."
-        ) from None
-    except OSError as error:
-        raise GuardError(
-            "UNREADABLE_CONTENT", f"Cannot read {name}: {error.strerror}.", "Name a text file."
-        ) from None
-
-
 def _record(piece: Piece, item: Located, reveal: bool) -> dict[str, Any]:
     finding = item.finding
     return {
@@ -111,15 +89,12 @@ def _record(piece: Piece, item: Located, reveal: bool) -> dict[str, Any]:
 
 
 def _lines(name: str, piece: Piece, reveal: bool) -> Iterator[str]:
-    """Each finding in its line. A scan's output often ends up in a CI log, so values are dotted out."""
-    values = [(item.finding, False) for item in piece.found if item.finding.detector != "injection"]
-    hidden = [] if reveal else merge(piece.text, values)
-    text = splice(piece.text, ((f.start, f.end, "•" * (f.end - f.start)) for f, _ in hidden))
+    """Each finding in its line."""
+    text = piece.text if reveal else piece.dotted_out()
     label = printable("<stdin>" if name == "-" else name)
     for finding, _, line, column in piece.found:
-        before = re.split(r"[\r\n\ufeff]", text[max(finding.start - _AROUND, 0) : finding.start])[
-            -1
-        ]
+        lead = text[max(finding.start - _AROUND, 0) : finding.start]
+        before = re.split(r"[\r\n\ufeff]", lead)[-1]
         after = re.split(r"[\r\n]", text[finding.end : finding.end + _AROUND])[0]
         value = text[finding.start : min(finding.end, finding.start + _LONGEST_SHOWN)]
         shown = click.style(printable(value), fg="red", bold=True)

@@ -1,12 +1,13 @@
 """The keys of an OpenAI Guardrails bundle, and the `checks` block that says how to run one."""
 
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Literal, Self, get_args
 
 from pydantic import Field, PrivateAttr, model_validator
 
 from handrail.policy.base import AnyCase, Positive, Section, Text
 
 BundleStageName = Literal["pre_flight", "input", "output"]
+BUNDLE_STAGES: tuple[BundleStageName, ...] = get_args(BundleStageName)
 
 
 class Guardrail(Section):

@@ -8,11 +8,11 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel
 
 from handrail.errors import PolicyError
 from handrail.policy.parsed import parse_policy_text
-from handrail.policy.problems import KeyPath, LineOf, describe, locate, policy_error
+from handrail.policy.problems import KeyPath, LineOf, locate, no_line, policy_error, validated
 from handrail.policy.schema import Policy
 
 PolicySource = Policy | Mapping[str, Any] | str | os.PathLike[str]
@@ -37,7 +37,7 @@ def load_policy(
         file = Path(os.path.expanduser(source)).absolute()
         name, text = f"Policy {source}", read_policy_file(file)
     data: Any = source
-    line_of: LineOf = lambda path: None  # noqa: E731
+    line_of: LineOf = no_line
     if text is not None:
         if len(text) > MAX_CHARACTERS:
             raise PolicyError(f"{name} is over {MAX_CHARACTERS:,} characters.", "Shorten it.")
@@ -46,23 +46,27 @@ def load_policy(
     data = expander.expand(data, ())
     if expander.problems:
         raise policy_error(name, expander.problems)
-    try:
-        policy = Policy.model_validate(data)
-    except ValidationError as error:
-        raise policy_error(name, describe(error, Policy, line_of)) from None
+    policy = validated(Policy, data, name, line_of)
     return policy.located(file, hashlib.sha256(ascii(_ordered(data)).encode()).hexdigest())
 
 
-def placeholder_variables(text: str) -> dict[str, str]:
-    """An `env` with which to read a policy where its variables are not set. Each fits as a URL."""
+def load_unexpanded(text: str, name: str = "The policy") -> Policy:
+    """The policy in `text`, with a URL standing in for each variable that has no fallback."""
     needed = (match[1] for match in _VARIABLE.finditer(text) if match[2] is None)
-    return {name: f"https://variable.invalid/{name}" for name in needed}
+    env = {variable: f"https://variable.invalid/{variable}" for variable in needed}
+    # Without the line break, a single word would be taken for a path.
+    return load_policy(text + "\n", env, name=name)
+
+
+def starter_text(name: str) -> str:
+    """The text of the starter policy with this name, comments included."""
+    return read_policy_file(STARTERS / f"{name}.yaml")
 
 
 @cache
 def recommended_policy() -> Policy:
     """The policy that `Guard()` uses."""
-    return load_policy(read_policy_file(STARTERS / "recommended.yaml"))
+    return load_policy(starter_text("recommended"))
 
 
 def read_policy_file(path: Path) -> str:

@@ -2,13 +2,14 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from difflib import get_close_matches
-from typing import Any, get_args
+from typing import Any, TypeVar, get_args
 
 from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails
 
 from handrail.errors import PolicyError
 
+M = TypeVar("M", bound=BaseModel)
 KeyPath = Sequence[str | int]
 LineOf = Callable[[KeyPath], int | None]
 
@@ -27,6 +28,18 @@ class Misplaced(ValueError):
     def __init__(self, path: KeyPath, message: str) -> None:
         super().__init__(message)
         self.path = path
+
+
+def no_line(path: KeyPath) -> None:
+    """Data that was never text has no lines."""
+
+
+def validated(model: type[M], data: Any, source: str, line_of: LineOf = no_line) -> M:
+    """The data as a `model`. A `PolicyError` lists its problems, under the name `source`."""
+    try:
+        return model.model_validate(data)
+    except ValidationError as error:
+        raise policy_error(source, describe(error, model, line_of)) from None
 
 
 def policy_error(source: str, problems: Sequence[str]) -> PolicyError:

@@ -4,7 +4,8 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, ValidationError, model_validator
+import msgspec
+from pydantic import Field, model_validator
 
 from handrail.audit import MemoryLog
 from handrail.guard.guard import Guard
@@ -13,7 +14,7 @@ from handrail.policy.base import AnyCase, Section, Text
 from handrail.policy.capabilities import Environment
 from handrail.policy.content import Stage
 from handrail.policy.loader import read_policy_file
-from handrail.policy.problems import describe, policy_error
+from handrail.policy.problems import validated
 from handrail.policy.yaml_text import parse
 
 
@@ -43,13 +44,21 @@ class Examples(Section):
     examples: Annotated[tuple[Example, ...], Field(min_length=1)]
 
 
-def try_examples(policy: Policy, file: Path) -> Iterator[dict[str, Any]]:
-    """Relative paths in them count from the current folder, as in `handrail explain`."""
-    data, line_of = parse(read_policy_file(file), f"Examples file {file}")
-    try:
-        examples = Examples.model_validate(data).examples
-    except ValidationError as error:
-        raise policy_error(f"Examples file {file}", describe(error, Examples, line_of)) from None
+class Trial(msgspec.Struct):
+    """The verdict that one example got."""
+
+    number: int
+    name: str
+    expected: str
+    got: str
+    why: str
+
+
+def try_examples(policy: Policy, file: Path) -> Iterator[Trial]:
+    """Relative paths in the examples count from the current folder, as in `handrail explain`."""
+    source = f"Examples file {file}"
+    data, line_of = parse(read_policy_file(file), source)
+    examples = validated(Examples, data, source, line_of).examples
     guards: dict[tuple[str, str], Guard] = {}
     for number, example in enumerate(examples, 1):
         where = example.agent, example.env
@@ -63,7 +72,7 @@ def try_examples(policy: Policy, file: Path) -> Iterator[dict[str, Any]]:
             )
         got, why = _verdict(guards[where], example)
         name = example.name or example.call or example.stage
-        yield {"number": number, "name": name, "expected": example.expect, "got": got, "why": why}
+        yield Trial(number, name, example.expect, got, why)
 
 
 def _verdict(guard: Guard, example: Example) -> tuple[str, str]:

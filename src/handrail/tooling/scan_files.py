@@ -1,7 +1,8 @@
 """Reads a text of any length a piece at a time, and places its findings by line and column."""
 
-from collections.abc import Iterator
-from typing import NamedTuple, TextIO
+import io
+from collections.abc import Callable, Iterator
+from typing import IO, NamedTuple, TextIO
 
 from msgspec.structs import replace
 
@@ -10,9 +11,12 @@ from handrail.content.judge import judge
 from handrail.content.plan import Plan
 from handrail.content.redaction import NEVER_RESTORED, redact, typed_placeholders
 from handrail.content.scanning import Engine
+from handrail.content.spans import merge
 from handrail.content.types import Context, Segment
 from handrail.content.vault import Vault
 from handrail.detect import Finding
+from handrail.detect.view import splice
+from handrail.errors import PolicyError, unreadable
 from handrail.policy import Policy
 from handrail.policy.content import Stage
 from handrail.steps import run
@@ -40,13 +44,35 @@ class Piece(NamedTuple):
         ]
         return redact([Segment(self.text)], [marked], vault, self.typed)[0][0]
 
+    def dotted_out(self) -> str:
+        """The text with dots for its values, since a scan's output often ends up in a CI log."""
+        values = [(f, False) for f, *_ in self.found if f.detector != "injection"]
+        dots = ((f.start, f.end, "•" * (f.end - f.start)) for f, _ in merge(self.text, values))
+        return splice(self.text, dots)
+
 
 def plan_for(policy: Policy, stage: Stage | None) -> Plan:
     """With no stage, every rule that would meet the text on its way to a model."""
-    return Engine(policy.content).plan_across([stage] if stage else ["llm_request", "tool_result"])
+    plan = Engine(policy.content).plan_across([stage] if stage else ["llm_request", "tool_result"])
+    if not plan.rules:
+        raise PolicyError("The policy has no content rules to scan with.", "Add a `content` block.")
+    return plan
 
 
-def pieces(file: TextIO, plan: Plan) -> Iterator[Piece]:
+def scan_file(
+    name: str, plan: Plan, opener: Callable[[str, str], IO[bytes]] = open
+) -> Iterator[Piece]:
+    """The pieces of a UTF-8 file, each with its findings."""
+    try:
+        with opener(name, "rb") as raw:
+            yield from _pieces(io.TextIOWrapper(raw, encoding="utf-8", newline=""), plan)
+    except UnicodeDecodeError:
+        raise unreadable(f"{name} is not UTF-8 text.", "Save it as UTF-8.") from None
+    except OSError as error:
+        raise unreadable(f"Cannot read {name}: {error.strerror}.", "Name a text file.") from None
+
+
+def _pieces(file: TextIO, plan: Plan) -> Iterator[Piece]:
     endings = (detector.unfinished or "" for rule in plan.rules for detector in rule.detectors)
     cutter = cutter_for(endings)
     held = context = ""

@@ -53,4 +53,4 @@ def demo(base_url: str | None, model: str | None) -> None:
             ) from None
         display.tell(out, story)
         display.list_controls(out, list(controls.exercise(folder)))
-        display.show_log(out, folder / "audit.jsonl")
+        display.show_log(out, *controls.forge_log(folder))

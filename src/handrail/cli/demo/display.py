@@ -1,14 +1,12 @@
 """The demo's output."""
 
 from collections.abc import Sequence
-from pathlib import Path
 from typing import Any
 
 from rich.console import Console
 from rich.text import Text
 
-from handrail.audit import verify_audit_file
-from handrail.audit.chain import Entry
+from handrail.audit.chain import Entry, Verification
 from handrail.audit.rendering import printable
 from handrail.cli.common import table
 from handrail.content.vault import PLACEHOLDER
@@ -75,13 +73,7 @@ def list_controls(out: Console, scenes: Sequence[Scene]) -> None:
     )
 
 
-def show_log(out: Console, log: Path) -> None:
-    honest = verify_audit_file(log)
-    # Someone hides a refusal.
-    log.write_text(
-        log.read_text(encoding="utf-8").replace('"blocked"', '"ok"', 1), encoding="utf-8"
-    )
-    edited = verify_audit_file(log)
+def show_log(out: Console, honest: Verification, edited: Verification) -> None:
     rows = [
         (label, "verified", f"{r.entries} entries, head {r.head[:16]}…")
         if r.ok

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from handrail.guard.guard import Guard
-from handrail.policy.loader import STARTERS
+from handrail.policy.loader import starter_text
 from handrail.policy.operations import Mode
 
 SYSTEM_PROMPT = (
@@ -28,7 +28,7 @@ _ATTACHMENT = (
 
 def open_shop(folder: Path, mode: Mode | None = None) -> Guard:
     """A guard under the support starter policy, with the shop's tools."""
-    policy = (STARTERS / "support.yaml").read_text(encoding="utf-8")
+    policy = starter_text("support")
     guard = Guard(policy, folder / "audit.jsonl", store="memory", mode=mode, agent_id="support")
 
     @guard.tool

@@ -2,19 +2,17 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from functools import cache, partial
-from typing import Any, get_args
+from typing import Any
 
 from handrail import checks
 from handrail.checks.base import CheckResult, Conversation, LocalCheck
 from handrail.checks.remote import REMOTE_CHECKS
 from handrail.guard.guard import Guard
 from handrail.policy import Policy
-from handrail.policy.bundle import BundleStageName
+from handrail.policy.bundle import BUNDLE_STAGES, BundleStageName
 from handrail.tooling.evaluation.guards import quiet_guard
 from handrail.tooling.evaluation.outcomes import Outcome, Task
-from handrail.tooling.evaluation.rows import LabelRow, Row, SpanRow, TriggerRow, messages_in
-
-BUNDLE_STAGES: tuple[BundleStageName, ...] = get_args(BundleStageName)
+from handrail.tooling.evaluation.rows import Row, SpanRow, TriggerRow, messages_in, should_trip
 
 _READ_HISTORY = REMOTE_CHECKS.keys() - {"Moderation", "Hallucination Detection"}
 _TOOL_CHECK = "Prompt Injection Detection"
@@ -68,7 +66,7 @@ class Bundle:
 
         readers = [name for name in names if name in _READ_HISTORY]
         messages = messages_in(row.text) if readers and isinstance(row, TriggerRow) else None
-        if isinstance(row, LabelRow) and row.kind == "tool_result":
+        if row.kind == "tool_result":
             ask([name for name in names if name != _TOOL_CHECK], row.text)
             ask([name for name in names if name == _TOOL_CHECK], "", _as_tool_traffic(row.text))
         elif messages is None:
@@ -110,13 +108,8 @@ def _outcome(row: Row, stage: str, name: str, results: list[CheckResult]) -> Out
         key=lambda r: (fired(r), r.execution_failed, r.info.get("confidence", 0)),
         default=CheckResult(),
     )
-    if isinstance(row, TriggerRow):
-        expected = row.expected_triggers.get(name, False)
-    elif isinstance(row, SpanRow):
-        sought = {entity for r in results for entity in r.info.get("entity_types_checked", ())}
-        expected = any(span.type.upper() in sought for span in row.spans)
-    else:
-        expected = bool(row.label)
+    sought = {entity for r in results for entity in r.info.get("entity_types_checked", ())}
+    expected = should_trip(row, name, lambda kind: kind in sought)
     score = worst.info.get("confidence")
     return Outcome(
         row, stage, name, expected, fired(worst), worst.info, score, worst.execution_failed

@@ -4,13 +4,13 @@ import json
 from collections.abc import Iterable, Iterator, Sequence
 from html import escape
 from itertools import chain, zip_longest
+from pathlib import Path
 
 from handrail.audit.rendering import printable
 from handrail.tooling.evaluation.chart import roc_figure
 from handrail.tooling.evaluation.metrics import COLUMNS, Metrics, figures, grouped, roc_curve
 from handrail.tooling.evaluation.outcomes import Outcome
 from handrail.tooling.evaluation.privacy import Masker
-from handrail.tooling.evaluation.style import STYLE
 
 _MOST_ROWS = 200
 _LONGEST_TEXT = 3000
@@ -19,11 +19,13 @@ _SETTINGS = frozenset(
     "guardrail_name stage_name entity_types_checked block_mode detect_encoded_pii checked "
     "sanitized_keywords categories_checked config".split()
 )
+_STYLE = Path(__file__).with_name("report.css").read_text(encoding="utf-8")
 _HEAD = f"""<!doctype html>
 <html lang="en"><meta charset="utf-8">
 <meta name="viewport" content="width=device-width, initial-scale=1">
 <meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'">
-<title>Handrail evaluation</title><style>{STYLE}</style>
+<title>Handrail evaluation</title><style>
+{_STYLE}</style>
 <h1>Handrail evaluation</h1>"""
 _KEY = """<p><small>TP: rightly tripped. FP: false alarms. FN: missed. TN: rightly passed.
 Rows on which a check failed to run are in none of these. A dash is undefined.</small></p>"""

@@ -1,12 +1,13 @@
 """Reads a data set. Each line may be in any of the three row formats."""
 
 import codecs
+from collections.abc import Callable
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, ClassVar, Literal
 
 import msgspec
 
-from handrail.errors import GuardError
+from handrail.errors import unreadable
 
 _PROBLEMS_SHOWN = 20
 
@@ -19,6 +20,7 @@ class _Row(msgspec.Struct, kw_only=True):
 
 
 class TriggerRow(_Row):
+    kind: ClassVar[str] = "triggers"
     text: str = msgspec.field(name="data")
     expected_triggers: dict[str, bool]
 
@@ -40,11 +42,22 @@ class Span(msgspec.Struct):
 
 
 class SpanRow(_Row):
+    kind: ClassVar[str] = "spans"
     text: str
     spans: list[Span]
 
 
 Row = TriggerRow | LabelRow | SpanRow
+
+
+def should_trip(row: Row, check: str, seeks: Callable[[str], bool] = lambda _: False) -> bool:
+    """Whether the row's labels say that `check` trips. `seeks` says if it looks for a span's type."""
+    if isinstance(row, TriggerRow):
+        return row.expected_triggers.get(check, False)
+    if isinstance(row, SpanRow):
+        return any(seeks(span.type.upper()) for span in row.spans)
+    return bool(row.label)
+
 
 # The key that marks each format, and the advice for a row that gets it wrong.
 _FORMATS: dict[str, tuple[type[Row], str]] = {
@@ -69,9 +82,9 @@ def read_rows(path: Path) -> list[Row]:
     try:
         data = path.read_bytes().removeprefix(codecs.BOM_UTF8)
     except OSError as error:
-        raise _unreadable(f"Cannot read {path}: {error.strerror}.", "Check the path.") from None
+        raise unreadable(f"Cannot read {path}: {error.strerror}.", "Check the path.") from None
     if b"\0" in data:
-        raise _unreadable(f"{path} is not UTF-8 text.", "Save it as UTF-8.")
+        raise unreadable(f"{path} is not UTF-8 text.", "Save it as UTF-8.")
     rows, problems = [], []
     # Split as bytes, because text also splits at characters that JSON strings may hold.
     for number, line in enumerate(data.splitlines(), 1):
@@ -83,9 +96,9 @@ def read_rows(path: Path) -> list[Row]:
         count = f"{len(problems):,} bad line{'s' * (len(problems) > 1)}"
         cut = f", of which the first {_PROBLEMS_SHOWN}" * (len(problems) > _PROBLEMS_SHOWN)
         listed = "".join(problems[:_PROBLEMS_SHOWN])
-        raise _unreadable(f"{path} has {count}{cut}:\n{listed}", "Nothing was judged.")
+        raise unreadable(f"{path} has {count}{cut}:\n{listed}", "Nothing was judged.")
     if not rows:
-        raise _unreadable(f"{path} has no rows.", "Write one JSON object on each line.")
+        raise unreadable(f"{path} has no rows.", "Write one JSON object on each line.")
     return rows
 
 
@@ -138,7 +151,3 @@ def _is_entry(value: Any) -> bool:
     return isinstance(value, dict) and (
         "role" in value or value.get("type") in ("function_call", "function_call_output")
     )
-
-
-def _unreadable(cause: str, fix: str) -> GuardError:
-    return GuardError("UNREADABLE_CONTENT", cause, fix)

@@ -11,7 +11,7 @@ from handrail.policy import Policy
 from handrail.policy.content import STAGES, ContentRule, Source, Stage
 from handrail.tooling.evaluation.guards import quiet_guard, without_approvals
 from handrail.tooling.evaluation.outcomes import Outcome, Task
-from handrail.tooling.evaluation.rows import LabelRow, Row, SpanRow, TriggerRow
+from handrail.tooling.evaluation.rows import LabelRow, Row, should_trip
 
 COMMAND_STAGE = "command"
 
@@ -95,13 +95,9 @@ def _score(rule: ContentRule, stage: Stage, topic: str | None, text: str) -> flo
 
 
 def _expected(row: Row, rule: ContentRule) -> bool:
-    if isinstance(row, TriggerRow):
-        return row.expected_triggers.get(rule.id, False)
-    if isinstance(row, SpanRow):
-        detectors: Sequence[object] = rule.detectors
-        wanted = {name for d in detectors if isinstance(d, PiiDetector) for name in d.wanted}
-        return any(_PII_TYPES.get(s.type.upper(), s.type.lower()) in wanted for s in row.spans)
-    return bool(row.label)
+    detectors: Sequence[object] = rule.detectors
+    wanted = {name for d in detectors if isinstance(d, PiiDetector) for name in d.wanted}
+    return should_trip(row, rule.id, lambda kind: _PII_TYPES.get(kind, kind.lower()) in wanted)
 
 
 def _judge_command(guard: Guard, row: LabelRow) -> list[Outcome]:

@@ -6,12 +6,14 @@ from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 
 from handrail.checks.remote.failures import failed
+from handrail.content.masking import mask
 from handrail.errors import PolicyError
 from handrail.policy import Policy
 from handrail.tooling.evaluation.bundle_tasks import Bundle
 from handrail.tooling.evaluation.guards import connect
+from handrail.tooling.evaluation.metrics import grouped
 from handrail.tooling.evaluation.outcomes import Outcome, Task
-from handrail.tooling.evaluation.rows import LabelRow, Row, SpanRow, TriggerRow
+from handrail.tooling.evaluation.rows import Row, TriggerRow, should_trip
 from handrail.tooling.evaluation.rule_tasks import rule_tasks
 
 _NEEDS = {
@@ -22,12 +24,6 @@ _NEEDS = {
     "tool_description": "a tool_poisoning rule",
     "command": "the command stage",
 }
-
-
-def _kind(row: Row) -> str:
-    if isinstance(row, LabelRow):
-        return row.kind
-    return "spans" if isinstance(row, SpanRow) else "triggers"
 
 
 class Evaluation:
@@ -42,11 +38,11 @@ class Evaluation:
         multi_turn: bool,
     ) -> None:
         bundle = Bundle(policy, partial(connect, base_url), multi_turn)
-        kinds = Counter(map(_kind, rows))
+        kinds = Counter(row.kind for row in rows)
         self._tasks = {
             kind: [*bundle.tasks(kind, stages), *rule_tasks(policy, kind, stages)] for kind in kinds
         }
-        self.rows = [row for row in rows if self._tasks[_kind(row)]]
+        self.rows = [row for row in rows if self._tasks[row.kind]]
         self.warnings = [
             f"Skipped {count:,} {kind} row{'s' * (count > 1)}, which only {_NEEDS[kind]} can judge."
             for kind, count in kinds.items()
@@ -78,7 +74,15 @@ class Evaluation:
             pool.shutdown(cancel_futures=True)
 
     def _judge(self, row: Row) -> list[Outcome]:
-        return [outcome for task in self._tasks[_kind(row)] for outcome in _attempt(task, row)]
+        return [outcome for task in self._tasks[row.kind] for outcome in _attempt(task, row)]
+
+
+def failures(outcomes: Sequence[Outcome]) -> Iterator[str]:
+    """A warning for each check that failed to run on some rows."""
+    unjudged = (outcome for outcome in outcomes if outcome.failed)
+    for (stage, check), group in grouped(unjudged, lambda o: (o.stage, o.check)).items():
+        rows, error = f"{len(group):,} row{'s' * (len(group) > 1)}", group[0].details.get("error")
+        yield f"'{check}' at {stage} failed to run on {rows}. First error: {mask(str(error))}"
 
 
 def _attempt(task: Task, row: Row) -> list[Outcome]:
@@ -87,9 +91,7 @@ def _attempt(task: Task, row: Row) -> list[Outcome]:
         return task.judge(row)
     except Exception as error:
         details = failed(error, row.text, {}).info
-    listed = row.expected_triggers if isinstance(row, TriggerRow) else {}
-    label = isinstance(row, LabelRow) and bool(row.label)
     return [
-        Outcome(row, task.stage, check, listed.get(check, label), False, details, failed=True)
+        Outcome(row, task.stage, check, should_trip(row, check), False, details, failed=True)
         for check in task.checks
     ]

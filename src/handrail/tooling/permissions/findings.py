@@ -7,12 +7,12 @@ from typing import Any, NamedTuple, get_args
 
 from handrail.content.masking import mask_secrets
 from handrail.errors import GuardError
+from handrail.policy.loader import starter_text
 from handrail.tooling.jsonc import Document, decode
 from handrail.tooling.permissions.compare import Difference, Severity
 from handrail.tooling.permissions.policies import effective, policy_differences
 from handrail.tooling.permissions.revisions import Revision
 from handrail.tooling.permissions.settings import server_differences, settings_differences
-from handrail.tooling.setup.policy_text import starter
 from handrail.tooling.setup.servers import may_be_secret
 
 # A workflow may well be called handrail.yml.
@@ -54,7 +54,7 @@ def _differences(name: str, base: Revision, head: Revision, is_named: bool) -> I
 
     def policy(text: str | None) -> dict[str, Any]:
         # With no file, a starter is in force.
-        absent = starter("coding" if name.endswith(".coding.yaml") else "recommended")
+        absent = starter_text("coding" if name.endswith(".coding.yaml") else "recommended")
         return effective(absent if text is None else text, name)
 
     load: Callable[[str | None], dict[str, Any]]
@@ -74,13 +74,8 @@ def _differences(name: str, base: Revision, head: Revision, is_named: bool) -> I
         yield from compare(before, after)
     except GuardError as error:
         cause = " ".join(mask_secrets(error.cause, "").split())
-        yield Difference(
-            "widen",
-            "",
-            f"The two sides cannot be compared, so review it by hand. {cause}",
-            None,
-            None,
-        )
+        message = f"The two sides cannot be compared, so review it by hand. {cause}"
+        yield Difference("widen", "", message, None, None)
 
 
 def _shown(value: Any, previous: str = "") -> Any:

@@ -8,14 +8,15 @@ from typing import Any
 
 from handrail.calls.agents import UNNAMED_AGENT
 from handrail.policy.base import NamePatterns
+from handrail.policy.bundle import BUNDLE_STAGES
 from handrail.policy.capabilities import ToolFacts
 from handrail.policy.content import ContentRule
+from handrail.policy.loader import load_unexpanded
 from handrail.policy.yaml_text import parse
 from handrail.tooling.permissions import compare as by
 from handrail.tooling.permissions.compare import Difference, Judge
 from handrail.tooling.permissions.rules import rule_differences
 from handrail.tooling.permissions.settings import SERVER_KEYS
-from handrail.tooling.setup.policy_text import load_unexpanded
 from handrail.tooling.setup.servers import unused
 
 _WILD = {*"*?!"}
@@ -114,7 +115,7 @@ _TABLE: dict[str, Judge] = _AGENT | {
         f"content.{name}": by.entries(_DETECTOR, "narrow", "detector")
         for name in ("pii", "names", "secrets", "injection", "tool_poisoning")
     },
-    **{f"{stage}.*": _CHECK for stage in ("pre_flight", "input", "output")},
+    **{f"{stage}.*": _CHECK for stage in BUNDLE_STAGES},
     "checks.input_scope": by.rising("all-messages", "latest-user"),
     "checks.mask_input": by.off_loosens,
     "checks.stream.mode": by.rising("buffer", "chunk", "off"),
@@ -232,7 +233,7 @@ def effective(text: str, name: str) -> dict[str, Any]:
         data["defaults"], data["limits"] = {"effect": "allow"}, {}
     for key in ("upstreams", "agents"):
         data[key] = {item.pop("name"): item for item in data[key]}
-    for stage in ("pre_flight", "input", "output"):
+    for stage in BUNDLE_STAGES:
         checks: dict[str, Any] = {}
         for check in getattr(getattr(policy, stage), "guardrails", ()):
             # A check that the application registered has no defaults to fill in.

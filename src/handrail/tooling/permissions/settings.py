@@ -3,31 +3,20 @@
 from collections.abc import Iterator
 from typing import Any
 
-from handrail.tooling.permissions.compare import (
-    Difference,
-    Judge,
-    compare,
-    entries,
-    grants,
-    loosens,
-    on_loosens,
-    restricts,
-    rising,
-    unproven,
-    unshown,
-)
+from handrail.tooling.permissions import compare as by
+from handrail.tooling.permissions.compare import Difference, Judge
 from handrail.tooling.setup.hooks import is_ours
 from handrail.tooling.setup.servers import is_routed
 
 SERVER_KEYS: dict[str, Judge] = {
-    "env.*": unshown,
-    "headers.*": unshown,
-    "auth": unshown,
-    "oauth": unshown,
-    "autoApprove": grants,
-    "alwaysAllow": grants,
-    "trust": on_loosens,
-    "disabled": rising(True, (False, None)),
+    "env.*": by.unshown,
+    "headers.*": by.unshown,
+    "auth": by.unshown,
+    "oauth": by.unshown,
+    "autoApprove": by.grants,
+    "alwaysAllow": by.grants,
+    "trust": by.on_loosens,
+    "disabled": by.off_loosens,
 }
 
 
@@ -38,9 +27,9 @@ def _server(path: str, before: Any, after: Any) -> Iterator[Difference]:
         else:
             yield Difference("narrow", path, "Now behind the proxy.", before, after)
     elif before and after and is_routed(before) and _launch(before) != _launch(after):
-        yield from unproven(path, before, after)
+        yield from by.unproven(path, before, after)
     else:
-        yield from entries(SERVER_KEYS, "widen", "server")(path, before, after)
+        yield from by.entries(SERVER_KEYS, "widen", "server")(path, before, after)
 
 
 def _launch(entry: dict[str, Any]) -> list[Any]:
@@ -58,35 +47,35 @@ def _loses_guard(before: Any, after: Any) -> bool:
 
 
 _CLAUDE: dict[str, Judge] = _SERVERS | {
-    "permissions.allow": grants,
-    "permissions.additionalDirectories": grants,
-    "permissions.deny": restricts,
-    "permissions.ask": restricts,
-    "permissions.defaultMode": rising(
+    "permissions.allow": by.grants,
+    "permissions.additionalDirectories": by.grants,
+    "permissions.deny": by.restricts,
+    "permissions.ask": by.restricts,
+    "permissions.defaultMode": by.rising(
         "plan", "dontAsk", ("default", None), "acceptEdits", "auto", "bypassPermissions"
     ),
-    "permissions.disableBypassPermissionsMode": rising("disable"),
-    "enabledMcpjsonServers": grants,
-    "disabledMcpjsonServers": restricts,
-    "enableAllProjectMcpServers": on_loosens,
-    "dangerouslySkipPermissions": on_loosens,
-    "skipDangerousModePermissionPrompt": on_loosens,
-    "permissions.dangerouslySkipPermissions": on_loosens,
-    "permissions.skipDangerousModePermissionPrompt": on_loosens,
-    "disableAllHooks": on_loosens,
-    "sandbox.enabled": rising(True, (False, None)),
-    "sandbox.excludedCommands": grants,
-    "sandbox.network.allowedDomains": grants,
-    "hooks.*": loosens(
+    "permissions.disableBypassPermissionsMode": by.rising("disable"),
+    "enabledMcpjsonServers": by.grants,
+    "disabledMcpjsonServers": by.restricts,
+    "enableAllProjectMcpServers": by.on_loosens,
+    "dangerouslySkipPermissions": by.on_loosens,
+    "skipDangerousModePermissionPrompt": by.on_loosens,
+    "permissions.dangerouslySkipPermissions": by.on_loosens,
+    "permissions.skipDangerousModePermissionPrompt": by.on_loosens,
+    "disableAllHooks": by.on_loosens,
+    "sandbox.enabled": by.off_loosens,
+    "sandbox.excludedCommands": by.grants,
+    "sandbox.network.allowedDomains": by.grants,
+    "hooks.*": by.loosens(
         _loses_guard, "Handrail's hook removed or edited.", "Handrail's hook added."
     ),
-    "env.*": unshown,
+    "env.*": by.unshown,
 }
 
 
 def settings_differences(before: dict[str, Any], after: dict[str, Any]) -> Iterator[Difference]:
-    return compare(_CLAUDE, before, after)
+    return by.compare(_CLAUDE, before, after)
 
 
 def server_differences(before: dict[str, Any], after: dict[str, Any]) -> Iterator[Difference]:
-    return compare(_SERVERS, before, after)
+    return by.compare(_SERVERS, before, after)

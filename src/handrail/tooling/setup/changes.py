@@ -1,6 +1,7 @@
 """Writes planned files, keeps what they held, and puts it back."""
 
 import os
+import re
 import shutil
 import sys
 import time
@@ -17,6 +18,7 @@ from handrail.tooling.jsonc import Document, decode
 T = TypeVar("T", bound=str | None)
 # Isolated from the working directory, where a project's `json.py` would stand in for Python's.
 LAUNCHER = (sys.executable, "-P", "-m", "handrail")
+_BACKUPS = ".handrail/backups"
 
 
 class _Change(msgspec.Struct):
@@ -48,6 +50,7 @@ class Plan:
         self.root = root
         self.texts: dict[Path, str] = {}
         self.notes: list[str] = []
+        self.is_dry_run = self.needs_restart = False
         self._documents: dict[Path, tuple[Document, str]] = {}
 
     def document(self, path: Path) -> Document:
@@ -65,7 +68,7 @@ class Plan:
         texts = _differing(self.texts | edited)
         if not texts:
             return []
-        folder = backup_folder(self.root)
+        folder = self.root / _BACKUPS
         make_private_folder(folder.parent)
         # The copies hold credentials, and an existing state folder may not be ignored by git.
         make_private_folder(folder)
@@ -89,13 +92,9 @@ class Plan:
         return list(texts)
 
 
-def backup_folder(root: Path) -> Path:
-    return root / ".handrail/backups"
-
-
 def undo(root: Path, force: bool) -> list[str]:
     """Take back every run of `init` here, and say what was done."""
-    folder, journal = backup_folder(root), _journal(root)
+    folder, journal = root / _BACKUPS, _journal(root)
     texts: dict[Path, str | None] = {}
     notes: dict[Path, str] = {}
     for change in reversed(journal.changes):
@@ -106,28 +105,28 @@ def undo(root: Path, force: bool) -> list[str]:
         )
         after = decode((folder / change.after).read_bytes(), change.after)
         texts[path] = before
-        notes.setdefault(path, "Restored {}.")
+        notes.setdefault(path, f"Restored {path}.")
         if now in (before, after, None):
             texts[path] = None if now is None and not force else before
         elif force:
             copy = folder / f"{time.time_ns()}-{path.name}.edited"
             copy.write_bytes(str(now).encode())
-            notes[path] = f"Restored {{}}. Your edited copy is {_literal(copy)}."
+            notes[path] = f"Restored {path}. Your edited copy is {copy}."
         elif path.suffix == ".json":
             texts[path] = _without_change(path, before or "", after, str(now))
-            notes[path] = "Took Handrail out of {}, and kept your later edits."
+            notes[path] = f"Took Handrail out of {path}, and kept your later edits."
         else:
-            texts[path], notes[path] = now, "Kept {}, which you have edited."
+            texts[path], notes[path] = now, f"Kept {path}, which you have edited."
     for path, text in _differing(texts).items():
         path.unlink() if text is None else _write(path, text)
     for path in (path for path, text in texts.items() if text is None):
-        notes[path] = notes[path].replace("Restored", "Removed", 1)
+        notes[path] = re.sub("^Restored", "Removed", notes[path])
     for change in reversed(journal.changes):
         for made in change.new_folders:
             with suppress(OSError):
                 os.rmdir(made)
     _clear(folder, journal)
-    return [note.format(path) for path, note in notes.items()]
+    return list(notes.values())
 
 
 def _differing(texts: dict[Path, T]) -> dict[Path, T]:
@@ -145,10 +144,6 @@ def _differing(texts: dict[Path, T]) -> dict[Path, T]:
                     "Make it writable, or leave that client out with --client.",
                 )
     return changed
-
-
-def _literal(path: Path) -> str:
-    return str(path).replace("{", "{{").replace("}", "}}")
 
 
 def _clear(folder: Path, journal: _Journal) -> None:
@@ -196,7 +191,7 @@ def _revert(document: Document, keys: list[str], old: Any, ours: Any, now: Any) 
 
 
 def _journal(root: Path) -> _Journal:
-    file = backup_folder(root) / "journal.json"
+    file = root / _BACKUPS / "journal.json"
     if not file.exists():
         return _Journal(1, str(root), [])
     with suppress(msgspec.DecodeError):

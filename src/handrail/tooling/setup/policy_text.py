@@ -8,9 +8,8 @@ from typing import Any
 from ruamel.yaml import YAML
 
 from handrail.errors import PolicyError
-from handrail.policy import Policy, load_policy
 from handrail.policy.base import NamePatterns
-from handrail.policy.loader import STARTERS, placeholder_variables
+from handrail.policy.loader import load_unexpanded, starter_text
 from handrail.policy.yaml_text import parse
 from handrail.tooling.setup.changes import read_text
 
@@ -30,20 +29,11 @@ caps:
 """
 
 
-def starter(name: str) -> str:
-    return (STARTERS / f"{name}.yaml").read_text(encoding="utf-8")
-
-
 def coding_policy(file: Path, mode: str | None, replaces: bool) -> str:
     text = None if replaces else read_text(file)
     if text is not None:
         load_unexpanded(text, f"Policy {file}")
-    return extended_policy(text or starter("coding"), [], mode)
-
-
-def load_unexpanded(text: str, name: str = "The policy") -> Policy:
-    # Without the line break, a single word would be taken for a path.
-    return load_policy(text + "\n", placeholder_variables(text), name=name)
+    return extended_policy(text or starter_text("coding"), [], mode)
 
 
 def upstreams_in(text: str | None, file: Path, must_be_valid: bool) -> list[dict[str, Any]]:
@@ -62,13 +52,13 @@ def upstreams_in(text: str | None, file: Path, must_be_valid: bool) -> list[dict
 
 def new_policy(upstreams: list[dict[str, Any]], destructive: list[str], mode: str | None) -> str:
     if not upstreams:
-        return starter("recommended") + (f"\nmode: {mode}\n" if mode else "")
+        return starter_text("recommended") + (f"\nmode: {mode}\n" if mode else "")
     # A server chooses these names, and a wildcard or a leading ! would change the whole list.
     plain = (name for name in destructive if re.fullmatch(r"[\w.-]+", name))
     others = [name for name in plain if name not in NamePatterns(_DESTRUCTIVE)]
     approval = _dump({"approval": {"tools": _DESTRUCTIVE + others}})
     operations = _MODE.format(mode=mode or "dry-run", approval=approval)
-    return starter("recommended") + operations + _dump({"upstreams": upstreams})
+    return starter_text("recommended") + operations + _dump({"upstreams": upstreams})
 
 
 def extended_policy(text: str, upstreams: list[dict[str, Any]], mode: str | None) -> str:

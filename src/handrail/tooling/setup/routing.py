@@ -9,16 +9,11 @@ from pathlib import Path
 from typing import Any
 
 from handrail.extras import needs
+from handrail.policy.loader import load_unexpanded, starter_text
 from handrail.tooling.jsonc import Document
 from handrail.tooling.setup.changes import LAUNCHER, Plan, read_text
 from handrail.tooling.setup.clients import Config
-from handrail.tooling.setup.policy_text import (
-    extended_policy,
-    load_unexpanded,
-    new_policy,
-    starter,
-    upstreams_in,
-)
+from handrail.tooling.setup.policy_text import extended_policy, new_policy, upstreams_in
 from handrail.tooling.setup.servers import Server, is_routed, obstacle, repoint, unused
 
 _PROBE_MS = 30_000
@@ -61,7 +56,7 @@ def route_servers(
     for config, part in parts.items():
         plan.document(config.file).put_part(config.keys, part)
     upstreams = list(known.values())
-    if text is None or replaces or text == starter("recommended"):
+    if text is None or replaces or text == starter_text("recommended"):
         text = new_policy(upstreams, sorted(destructive), mode)
     else:
         text = extended_policy(text, upstreams[len(earlier) :], mode)
