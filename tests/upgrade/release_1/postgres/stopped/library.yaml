@@ -1,0 +1,2 @@
+audit: {key_env: AUDIT_KEY}
+state: {"url": "${DATABASE_URL}"}

@@ -1,0 +1,1 @@
+audit: {key_env: AUDIT_KEY}
