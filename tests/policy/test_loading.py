@@ -177,6 +177,12 @@ def test_the_json_schema_accepts_what_loads_and_refuses_a_misspelling():
     assert not validator.is_valid({"content": {"pi": "redact"}})
 
 
+@pytest.mark.parametrize("key", ["pii", "names", "secrets", "injection", "tool_poisoning"])
+@pytest.mark.parametrize("short_form", [True, False, "log"])
+def test_the_json_schema_accepts_each_detectors_short_forms(key, short_form):
+    jsonschema.Draft202012Validator(policy_json_schema()).validate({"content": {key: short_form}})
+
+
 def test_errors_cross_process_boundaries():
     error = pickle.loads(pickle.dumps(ApprovalPending("Wait.", "apr_1", None)))
     assert (type(error), error.request_id, error.retryable) == (ApprovalPending, "apr_1", True)

@@ -2,7 +2,7 @@
 
 from typing import Any, get_args
 
-from handrail.policy.content import Action, DetectorKind
+from handrail.policy.content import Action, DetectorKind, Shorthand
 from handrail.policy.schema import Policy
 
 
@@ -10,18 +10,18 @@ def policy_json_schema() -> dict[str, Any]:
     """Pydantic's schema, widened to the short forms that validators expand."""
     schema = _with_lone_items(Policy.model_json_schema())
     shapes = schema["$defs"]
-    for name in ("Pii", "Secrets", "Injection", "ToolPoisoning"):
-        shapes[name] = {
-            "anyOf": [shapes[name], {"type": "boolean"}, {"enum": list(get_args(Action))}]
-        }
+
+    def widen(name: str, *short_forms: dict[str, Any]) -> None:
+        shapes[name] = {"anyOf": [shapes[name], *short_forms]}
+
+    for shorthand in Shorthand.__subclasses__():
+        widen(shorthand.__name__, {"type": "boolean"}, {"enum": list(get_args(Action))})
+    widen("DetectorSpec", {"enum": list(get_args(DetectorKind))})
+    widen("ModelPrice", {"type": "string"})
     for key in shapes["Content"]["properties"].values():
         if {"type": "null"} in key.get("anyOf", ()):
             key["anyOf"].remove({"type": "null"})
             key["default"] = False
-    shapes["DetectorSpec"] = {
-        "anyOf": [shapes["DetectorSpec"], {"enum": list(get_args(DetectorKind))}]
-    }
-    shapes["ModelPrice"] = {"anyOf": [shapes["ModelPrice"], {"type": "string"}]}
     return {
         "$schema": "https://json-schema.org/draft/2020-12/schema",
         **schema,
