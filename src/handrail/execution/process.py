@@ -13,8 +13,7 @@ from typing import TypedDict
 
 from handrail.errors import ToolError
 from handrail.execution.errors import execution_failed, system_reason
-
-COMMAND_CAPABILITIES = frozenset({"shell.execute", "repository.write"})
+from handrail.execution.settings import positive_count, timeout_seconds
 
 # A background child can hold the pipe open, so the command's exit has to be polled for.
 _POLL_SECONDS = 0.02
@@ -36,6 +35,10 @@ class ProcessRunner:
     environment: Mapping[str, str]
     timeout: float
     max_output_bytes: int
+
+    def __post_init__(self) -> None:
+        timeout_seconds(self.timeout)
+        positive_count("max_output_bytes", self.max_output_bytes)
 
     def run(self, argv: Sequence[str]) -> CommandResult:
         with self._start(argv) as process:

@@ -9,8 +9,9 @@ from handrail.errors import GuardError
 from handrail.execution.arguments import require_capability, system_argument
 from handrail.execution.bubblewrap import require_narrow_root, sandbox_options
 from handrail.execution.errors import execution_failed
-from handrail.execution.process import COMMAND_CAPABILITIES, CommandResult, ProcessRunner
-from handrail.execution.settings import existing_root, flag, positive_count, timeout_seconds
+from handrail.execution.process import CommandResult, ProcessRunner
+from handrail.execution.settings import existing_root, flag
+from handrail.policy.capabilities import COMMAND_CAPABILITIES
 
 _ENVIRONMENT = {
     "PATH": "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin",
@@ -22,7 +23,7 @@ _ENVIRONMENT = {
 class SandboxExecutor:
     """Runs `cmd` with `/bin/sh` where only `root` and the system's programs are visible."""
 
-    capabilities = COMMAND_CAPABILITIES
+    capabilities = frozenset(COMMAND_CAPABILITIES)
 
     def __init__(
         self,
@@ -37,12 +38,7 @@ class SandboxExecutor:
         options = sandbox_options(
             self.root, writable=flag("writable", writable), network=flag("network", network)
         )
-        self._runner = ProcessRunner(
-            self.root,
-            _ENVIRONMENT,
-            timeout_seconds(timeout),
-            positive_count("max_output_bytes", max_output_bytes),
-        )
+        self._runner = ProcessRunner(self.root, _ENVIRONMENT, timeout, max_output_bytes)
         self._shell = (_find_bubblewrap(), *options, "--", "/bin/sh", "-c", "--")
         if not self._isolates(["user", "mnt", "pid", "ipc", *([] if network else ["net"])]):
             raise execution_failed(

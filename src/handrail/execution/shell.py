@@ -6,14 +6,15 @@ from collections.abc import Mapping, Sequence
 from handrail.calls.action import Action
 from handrail.execution.arguments import require_capability, system_argument
 from handrail.execution.errors import ExecutorRefusal, execution_failed
-from handrail.execution.process import COMMAND_CAPABILITIES, CommandResult, ProcessRunner
-from handrail.execution.settings import existing_root, flag, positive_count, timeout_seconds
+from handrail.execution.process import CommandResult, ProcessRunner
+from handrail.execution.settings import existing_root, flag
+from handrail.policy.capabilities import COMMAND_CAPABILITIES
 
 
 class ShellExecutor:
     """Looks `cmd` up in `commands` and runs that argv in `root`. The model's text is only a key."""
 
-    capabilities = COMMAND_CAPABILITIES
+    capabilities = frozenset(COMMAND_CAPABILITIES)
 
     def __init__(
         self,
@@ -27,12 +28,8 @@ class ShellExecutor:
         self.root = existing_root(root)
         self._commands = _checked_commands(commands)
         self._check = flag("check", check)
-        self._runner = ProcessRunner(
-            self.root,
-            {} if environment is None else _checked_environment(environment),
-            timeout_seconds(timeout),
-            positive_count("max_output_bytes", max_output_bytes),
-        )
+        variables = {} if environment is None else _checked_environment(environment)
+        self._runner = ProcessRunner(self.root, variables, timeout, max_output_bytes)
 
     def execute(self, action: Action) -> CommandResult:
         """Return `{"returncode": n, "output": text}`."""

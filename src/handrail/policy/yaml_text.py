@@ -1,9 +1,10 @@
 """YAML 1.2, of which JSON is a subset, with the line of every key."""
 
 import re
+from functools import cache
 from typing import Any
 
-from ruamel.yaml import YAML, MappingNode, ScalarNode, SequenceNode
+from ruamel.yaml import YAML, MappingNode, Node, ScalarNode, SequenceNode
 from ruamel.yaml.constructor import DuplicateKeyError
 
 from handrail.errors import PolicyError
@@ -23,7 +24,9 @@ def parse(text: str, name: str) -> tuple[Any, LineOf]:
             f"{name} is empty, so it would guard nothing.",
             "Add keys to it, or leave it out to use the recommended policy.",
         )
-    return data, _LineFinder(text)
+    # The text is parsed again, with positions, only once there is a problem to report.
+    root = cache(lambda: YAML(typ="safe", pure=True).compose(text))
+    return data, lambda path: _line_of(root(), path)
 
 
 def _syntax_problem(error: Exception, text: str) -> str:
@@ -49,25 +52,17 @@ def _syntax_problem(error: Exception, text: str) -> str:
     return f"line {mark.line + 1}: {getattr(error, 'problem', '')}. {advice}"
 
 
-class _LineFinder:
-    """Parses the text again, with positions, only once there is a problem to report."""
-
-    def __init__(self, text: str) -> None:
-        self._text = text
-        self._root: Any = None
-
-    def __call__(self, path: KeyPath) -> int:
-        node = self._root = self._root or YAML(typ="safe", pure=True).compose(self._text)
-        line: int = node.start_mark.line
-        for part in path:
-            if isinstance(node, MappingNode):
-                children = {k.value: (k, v) for k, v in node.value if isinstance(k, ScalarNode)}
-            elif isinstance(node, SequenceNode):
-                children = {str(index): (item, item) for index, item in enumerate(node.value)}
-            else:
-                break
-            if str(part) not in children:
-                break
-            key, node = children[str(part)]
-            line = key.start_mark.line
-        return line + 1
+def _line_of(root: Node, path: KeyPath) -> int:
+    node, line = root, int(root.start_mark.line)
+    for part in path:
+        if isinstance(node, MappingNode):
+            children = {k.value: (k, v) for k, v in node.value if isinstance(k, ScalarNode)}
+        elif isinstance(node, SequenceNode):
+            children = {str(index): (item, item) for index, item in enumerate(node.value)}
+        else:
+            break
+        if str(part) not in children:
+            break
+        key, node = children[str(part)]
+        line = key.start_mark.line
+    return line + 1
