@@ -14,7 +14,7 @@ from handrail.execution.settings import existing_root, positive_count
 
 
 class FilesystemExecutor:
-    """Handles UTF-8 files strictly inside `root`, and never follows a link there."""
+    """An executor for UTF-8 files strictly inside `root`. It never follows a link there."""
 
     capabilities = frozenset({"filesystem.read", "filesystem.write", "filesystem.delete"})
 
@@ -23,7 +23,7 @@ class FilesystemExecutor:
         self.max_bytes = positive_count("max_bytes", max_bytes)
 
     def execute(self, action: Action) -> str | dict[str, int]:
-        """Return the file's text, `{"bytes_written": n}` or `{"deleted": True}`."""
+        """The result is the file's text, `{"bytes_written": n}` or `{"deleted": True}`."""
         require_capability(action, self.capabilities)
         relative = locate(self.root, action)
         try:

@@ -30,7 +30,7 @@ _AMBIGUOUS = re.compile(r"[\s\\\x00-\x1f\x7f-\x9f]")
 
 
 class NetworkExecutor:
-    """Sends an HTTPS GET to a host in `domains`, provided all its addresses are public."""
+    """An executor that sends an HTTPS GET to a host in `domains`, if all its addresses are public."""
 
     capabilities = frozenset({"network.request"})
 
@@ -54,7 +54,7 @@ class NetworkExecutor:
             raise ValueError("`ssl_context` must be an SSLContext that checks host names.")
 
     def execute(self, action: Action) -> str:
-        """Return the body of the response as text."""
+        """The result is the body of the response, as text."""
         require_capability(action, self.capabilities)
         host, target = _split_url(system_argument(action, "url"))
         if not any(_covers(domain, host) for domain in self.domains):

@@ -7,20 +7,20 @@ from handrail.calls.action import Action
 
 @runtime_checkable
 class Executor(Protocol):
-    """Carries out an allowed call, so that the tool's own function never runs."""
+    """An executor carries out an allowed call, so that the tool's own function never runs."""
 
     capabilities: frozenset[str]
 
     def execute(self, action: Action) -> Any:
-        """Do what `action` asks and return the tool's result."""
+        """The executor does what `action` asks, and returns the tool's result."""
 
 
 @runtime_checkable
 class Verifier(Protocol):
-    """Checks the effects of a call. It undoes nothing."""
+    """A verifier checks the effects of a call. It undoes nothing."""
 
     def before(self, action: Action) -> Any:
-        """Record whatever `after` will compare with."""
+        """The verifier returns whatever `after` will compare with."""
 
     def after(self, action: Action, before: Any, result: Any) -> None:
-        """Raise if the effects are not the ones that `action` asked for."""
+        """The verifier raises if the effects are not the ones that `action` asked for."""

@@ -21,7 +21,7 @@ _ENVIRONMENT = {
 
 
 class SandboxExecutor:
-    """Runs `cmd` with `/bin/sh` where only `root` and the system's programs are visible."""
+    """An executor that runs `cmd` with `/bin/sh`, showing it only `root` and the system's programs."""
 
     capabilities = frozenset(COMMAND_CAPABILITIES)
 
@@ -50,7 +50,7 @@ class SandboxExecutor:
             )
 
     def execute(self, action: Action) -> CommandResult:
-        """Return `{"returncode": n, "output": text}`, whatever the exit status."""
+        """The result is `{"returncode": n, "output": text}`, whatever the exit status."""
         require_capability(action, self.capabilities)
         return self._runner.run([*self._shell, system_argument(action, "cmd")])
 

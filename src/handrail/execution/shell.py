@@ -12,7 +12,7 @@ from handrail.policy.capabilities import COMMAND_CAPABILITIES
 
 
 class ShellExecutor:
-    """Looks `cmd` up in `commands` and runs that argv in `root`. The model's text is only a key."""
+    """An executor that runs, in `root`, the argv listed for `cmd`. The model's text is only a key."""
 
     capabilities = frozenset(COMMAND_CAPABILITIES)
 
@@ -32,7 +32,7 @@ class ShellExecutor:
         self._runner = ProcessRunner(self.root, variables, timeout, max_output_bytes)
 
     def execute(self, action: Action) -> CommandResult:
-        """Return `{"returncode": n, "output": text}`."""
+        """The result is `{"returncode": n, "output": text}`."""
         require_capability(action, self.capabilities)
         argv = self._commands.get(system_argument(action, "cmd"))
         if argv is None:

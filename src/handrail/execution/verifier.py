@@ -12,7 +12,7 @@ from handrail.execution.snapshot import Entry, Snapshot, take_snapshot
 
 
 class WorkspaceVerifier:
-    """Compares SHA-256 snapshots of `root` from before and after a call."""
+    """A verifier that compares SHA-256 snapshots of `root` from before and after a call."""
 
     def __init__(
         self, root: str | os.PathLike[str], max_files: int = 1000, max_bytes: int = 10_000_000
@@ -22,7 +22,7 @@ class WorkspaceVerifier:
         self.max_bytes = positive_count("max_bytes", max_bytes)
 
     def before(self, action: Action) -> Snapshot:
-        """Record the workspace. Raises, ahead of the call, if it could not be verified."""
+        """A snapshot of the workspace. A call that could not be verified is refused here."""
         in_workspace = any(Path(path).is_relative_to(self.root) for path in action.paths)
         if action.capability == "filesystem.write" and not in_workspace:
             raise VerificationError(
@@ -32,7 +32,7 @@ class WorkspaceVerifier:
         return take_snapshot(self.root, self.max_files, self.max_bytes)
 
     def after(self, action: Action, before: Snapshot, result: Any) -> None:
-        """Raise on a change beyond `action.paths`, or on a write that left no trace."""
+        """The check fails on a change beyond `action.paths`, or on a write that left no trace."""
         now = take_snapshot(self.root, self.max_files, self.max_bytes)
         named = [Path(path) for path in action.paths]
         unexpected = sum(

@@ -40,6 +40,8 @@ class StreamChecks(Section):
 
 
 class CheckSettings(Section):
+    """The settings that say how a bundle's checks are run."""
+
     input_scope: Annotated[Literal["latest-user", "all-messages"], AnyCase] = "latest-user"
     mask_input: bool = True
     stream: StreamChecks = Field(default_factory=StreamChecks)

@@ -65,6 +65,8 @@ class Capability(Section):
 
 
 class ArgumentTest(Section):
+    """The conditions that one argument must meet."""
+
     equals: Any = None
     one_of: Annotated[tuple[Any, ...] | None, Field(alias="in", min_length=1)] = None
     matches: Pattern | None = None
@@ -79,6 +81,8 @@ class ArgumentTest(Section):
 
 
 class CallRule(Section):
+    """A rule that allows, asks about or denies the calls that meet all its conditions."""
+
     effect: Annotated[Effect, AnyCase]
     capability: Annotated[Text | None, AnyCase] = None
     tools: Some[Text] | None = None
@@ -117,6 +121,8 @@ class Defaults(Section):
 
 
 class RiskThresholds(Section):
+    """The risk scores from which a call needs approval, needs strong approval or is denied."""
+
     ask: Score = 51
     strong: Score = 76
     deny: Score = 91

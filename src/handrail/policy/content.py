@@ -98,7 +98,7 @@ class RuleOptions(Section):
 
 
 class ContentRule(Section):
-    """What to look for, where, and what to do about it."""
+    """A rule that says what to look for, where, and what to do about it."""
 
     id: Text
     action: AnyAction
@@ -205,6 +205,8 @@ _Off = BeforeValidator(_off_if_false)
 
 
 class Content(Section):
+    """The content rules, and the built-in detectors that are switched on."""
+
     pii: Annotated[Pii | None, _Off] = None
     names: Annotated[Names | None, _Off] = None
     secrets: Annotated[Secrets | None, _Off] = None

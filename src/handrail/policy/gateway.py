@@ -33,6 +33,8 @@ def _variable(name: str) -> str:
 
 
 class ModelUpstream(Section):
+    """A provider that the gateway sends model calls to."""
+
     url: Annotated[Url, AfterValidator(_base_url)]
     key_env: Annotated[str, AfterValidator(_variable)] | None = None
     """The variable that holds the provider's key, which only callers with an agent key may use."""

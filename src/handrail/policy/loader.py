@@ -16,6 +16,7 @@ from handrail.policy.problems import KeyPath, LineOf, locate, no_line, policy_er
 from handrail.policy.schema import Policy
 
 PolicySource = Policy | Mapping[str, Any] | str | os.PathLike[str]
+"""Anything that `load_policy` takes."""
 
 STARTERS = Path(__file__).with_name("starters")
 MAX_CHARACTERS = 1_000_000
@@ -27,7 +28,7 @@ _POLICY_TEXT = re.compile(r"\A[\s\ufeff]*[{\[]|\n|:\s|\A\s*\Z")
 def load_policy(
     source: PolicySource, env: Mapping[str, str] | None = None, *, name: str = "The policy"
 ) -> Policy:
-    """Load a path, JSON or YAML text, or a mapping. `${VAR}` in strings is read from `env`."""
+    """The policy in a file, JSON or YAML text, or a mapping. `env` supplies each `${VAR}`."""
     if isinstance(source, Policy):
         return source
     file, text = None, None
@@ -70,6 +71,7 @@ def recommended_policy() -> Policy:
 
 
 def read_policy_file(path: Path) -> str:
+    """The file's text, cut just past the longest that a policy may be."""
     try:
         with path.open(encoding="utf-8-sig") as file:
             return file.read(MAX_CHARACTERS + 1)

@@ -45,6 +45,8 @@ Scalar = Annotated[
 
 
 class Classify(Section):
+    """The tools, by name, that read, write or spend."""
+
     read: Patterns = ()
     write: Patterns = ()
     spend: Patterns = ()
@@ -52,11 +54,15 @@ class Classify(Section):
 
 
 class Caps(Section):
+    """The most that each counter may reach in a run and in a day."""
+
     per_run: dict[str, Amount] = {}
     per_day: dict[str, Amount] = {}
 
 
 class Loop(Section):
+    """The settings of the loop breaker."""
+
     window: Positive = 30
     max_repeats: Positive = 3
     max_read_repeats: Positive = 10
@@ -89,6 +95,8 @@ class Kill(Section):
 
 
 class ToolPrice(Section):
+    """A tool's cost: a fixed sum, or an amount in its arguments."""
+
     amount_arg: Text | None = None
     divisor: Annotated[float, Field(gt=0)] = 1
     currency_arg: Text | None = None
@@ -96,6 +104,8 @@ class ToolPrice(Section):
 
 
 class ModelPrice(Section):
+    """A model's price, in dollars for a million tokens."""
+
     input_per_mtok: Amount
     output_per_mtok: Amount
     cached_input_per_mtok: Amount | None = None
@@ -107,6 +117,8 @@ def _price_or_alias(value: Any, validate: ValidatorFunctionWrapHandler) -> Any:
 
 
 class Spend(Section):
+    """The prices of tools and models."""
+
     tools: dict[str, ToolPrice] = {}
     models: dict[str, Annotated[ModelPrice, WrapValidator(_price_or_alias)]] = {}
     result_fields: Patterns = (
@@ -120,6 +132,8 @@ class Spend(Section):
 
 
 class Agent(Section):
+    """A named caller, with its own key, scope and caps."""
+
     name: Annotated[str, Field(min_length=1, max_length=64)]
     key_hash: Annotated[str, AfterValidator(_key_hash)] | None = None
     allow: Patterns = ()

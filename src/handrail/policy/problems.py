@@ -43,6 +43,7 @@ def validated(model: type[M], data: Any, source: str, line_of: LineOf = no_line)
 
 
 def policy_error(source: str, problems: Sequence[str]) -> PolicyError:
+    """The error that lists the `problems` of `source`."""
     listed = "".join(f"\n  {problem}" for problem in problems[:_MOST_SHOWN])
     return PolicyError(f"{source} is invalid:{listed}\n", "Correct it and try again.")
 
@@ -54,6 +55,7 @@ def locate(path: KeyPath, line_of: LineOf) -> str:
 
 
 def describe(error: ValidationError, model: type[BaseModel], line_of: LineOf) -> list[str]:
+    """Each problem in `error`, as a line that names the key and the fix."""
     found = error.errors(include_url=False)
     # A list whose only item is wrong is also reported as too short.
     inner = {problem["loc"][:-depth] for problem in found for depth in (1, 2, 3)}
@@ -65,6 +67,7 @@ def describe(error: ValidationError, model: type[BaseModel], line_of: LineOf) ->
 
 
 def first_problem(error: ValidationError, model: type[BaseModel]) -> Misplaced:
+    """The first problem in `error`, for a validator to raise as its own."""
     problem = error.errors(include_url=False)[0]
     return Misplaced(_path(problem), _explain(problem, model))
 

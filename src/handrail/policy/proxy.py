@@ -9,6 +9,8 @@ from handrail.policy.operations import Scalar, Url
 
 
 class Upstream(Section):
+    """An MCP server behind the proxy."""
+
     name: Annotated[str, Field(pattern=r"^[A-Za-z0-9_-]{1,64}$")]
     url: Url | None = None
     command: Text | None = None

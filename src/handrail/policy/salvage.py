@@ -15,7 +15,7 @@ _BLOCK = re.compile(rf"^{_KEY}.*(?:\n(?:[ \t#].*|$))*", re.M)
 
 
 def kill_file_of(file: Path) -> Path:
-    """Reads `kill.file`, or else `state.dir`, and nothing more."""
+    """The kill file's path, from `kill.file` or else `state.dir`. No other key is read."""
     file = file.expanduser().absolute()
     data = _sections(read_policy_file(file), f"Policy {file}")
     needed: dict[str, Any] = {}

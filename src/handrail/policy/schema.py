@@ -74,16 +74,18 @@ class Policy(Section):
     _hash: str = PrivateAttr("")
 
     def located(self, file: Path | None, policy_hash: str) -> Self:
+        """The loader calls this to record the policy's file and hash."""
         self._file, self._hash = file, policy_hash
         return self
 
     @property
     def file(self) -> Path | None:
+        """The file that the policy was loaded from, if there is one."""
         return self._file
 
     @property
     def hash(self) -> str:
-        """Identifies this policy in the audit log."""
+        """The digest that identifies this policy in the audit log."""
         return self._hash
 
     def path(self, relative: str) -> Path:
@@ -92,6 +94,7 @@ class Policy(Section):
 
     @property
     def kill_file(self) -> Path:
+        """The file whose presence turns the kill switch on."""
         return self.path(self.kill.file or f"{self.state.dir}/KILL")
 
     @property
@@ -101,15 +104,18 @@ class Policy(Section):
 
     @property
     def breaks_loops(self) -> bool:
+        """Whether the loop breaker is in force."""
         keys = self.model_fields_set - {"version"}
         return self.loop.enabled and (not keys or not _OPERATION_KEYS.isdisjoint(keys))
 
     @property
     def default_mode(self) -> ops.Mode:
+        """The policy's `mode`. Without one it is enforce, or dry-run if there are `upstreams`."""
         return self.mode or ("dry-run" if "upstreams" in self.model_fields_set else "enforce")
 
     @property
     def known_capabilities(self) -> list[str]:
+        """The built-in capabilities, and those that the policy declares."""
         return [*calls.BASELINE_RISK, *self.capabilities]
 
     @model_validator(mode="after")

@@ -12,6 +12,7 @@ from handrail.policy.problems import KeyPath, LineOf, policy_error
 
 
 def parse(text: str, name: str) -> tuple[Any, LineOf]:
+    """The data in `text`, and a function that finds a key's line. `name` is for messages."""
     text = text.removeprefix("\ufeff")
     try:
         data = YAML(typ="safe", pure=True).load(text)
