@@ -13,6 +13,7 @@ from handrail.calls.recipients import USUAL_RECIPIENTS, addresses_in
 from handrail.calls.roles import resolve
 from handrail.detect.regex import compile_linear
 from handrail.detect.view import encode
+from handrail.hosts import host_key
 from handrail.policy.capabilities import ArgumentTest
 
 _MISSING = object()
@@ -92,7 +93,8 @@ def _component(part: str) -> str:
 
 
 def domain_keys(host: str) -> Iterator[str]:
-    """The entries that would match this host."""
+    """The entries that would match this host, however it is spelt."""
+    host = host_key(host) or host
     yield host
     while "." in host:
         host = host.partition(".")[2]

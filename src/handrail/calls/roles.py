@@ -5,12 +5,12 @@ import re
 from collections.abc import Collection
 from shlex import join
 from typing import Any, NamedTuple
-from urllib.parse import urlsplit
 
 from handrail.calls.names import fold_name, words_of
 from handrail.calls.recipients import USUAL_RECIPIENTS
 from handrail.errors import GuardDenied, denied
-from handrail.policy.capabilities import COMMAND_CAPABILITIES, ToolFacts, host_key
+from handrail.hosts import web_origin_of
+from handrail.policy.capabilities import COMMAND_CAPABILITIES, ToolFacts
 
 _USUAL_PATHS = ("path", "paths", "file", "files", "filepath", "filepaths", "filename")
 _ENDS = ("source", "src", "destination", "dest", "dst", "target", "old", "new")
@@ -18,7 +18,6 @@ _PATHS_OF_MOVES = tuple(f"{end}{noun}" for end in _ENDS for noun in ("path", "fi
 # In other tools these name a language, an account or an airport.
 _PATHS_OF_FILE_TOOLS = ("source", "sources", "src", "destination", "dest", "dst")
 _FILE_WORDS = frozenset("file files dir directory folder path fs filesystem mv cp".split())
-_BAD_IN_URL = re.compile(r"[\s\\\x00-\x1f\x7f]")
 
 
 class Roles(NamedTuple):
@@ -189,20 +188,10 @@ def _required(
 
 
 def _host(name: str, url: str) -> str:
-    try:
-        parts = urlsplit(url)
-        is_sound = parts.scheme in ("http", "https") and "@" not in parts.netloc and parts.port != 0
-        if (
-            is_sound
-            and parts.hostname
-            and "%" not in parts.hostname
-            and not _BAD_IN_URL.search(url)
-        ):
-            return host_key(parts.hostname)
-    except ValueError:
-        pass
+    if origin := web_origin_of(url):
+        return origin.host
     raise invalid(
         name,
         "is not a plain web address",
-        "Give an http(s) URL with a host, and no credentials, spaces, backslashes or bad port.",
+        "Give an http(s) URL with an ASCII host, and no credentials, spaces, backslashes or bad port.",
     )

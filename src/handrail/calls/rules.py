@@ -116,7 +116,7 @@ class RuleBook:
 
     def allows_host(self, host: str) -> bool:
         """Whether an allow rule names it."""
-        return not self._allowed_domains.isdisjoint(domain_keys(host.lower().rstrip(".")))
+        return not self._allowed_domains.isdisjoint(domain_keys(host))
 
     def _for_tool(self, capability: str | None, tool: str | None) -> RuleSet:
         """With no `tool`, the rules that a shell command's files and hosts answer to."""

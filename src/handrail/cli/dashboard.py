@@ -8,8 +8,6 @@ import click
 from handrail.cli.common import policy_option, runtime_of
 from handrail.policy import Policy
 
-_LOOPBACK = ("127.0.0.1", "::1", "localhost")
-
 
 @click.command()
 @click.option("--host", default="127.0.0.1", show_default=True, help="The address to listen on.")
@@ -20,9 +18,10 @@ _LOOPBACK = ("127.0.0.1", "::1", "localhost")
 def dashboard(host: str, port: int, secure_cookies: bool, link: bool, policy: Policy) -> None:
     """Approve calls and follow runs in a browser."""
     from handrail.server.dashboard import Dashboard
+    from handrail.server.origins import is_loopback
 
     with Dashboard(runtime_of(policy), host, port, secure_cookies) as served:
-        if host not in _LOOPBACK and not secure_cookies:
+        if not is_loopback(host) and not secure_cookies:
             click.echo("Warning: this is plain HTTP. Put a proxy with TLS in front.", err=True)
         with suppress(KeyboardInterrupt):
             served.announce(sys.stdout, link)

@@ -7,12 +7,12 @@ itself to show an image or a preview.
 import re
 from collections.abc import Callable
 from functools import cache
-from urllib.parse import urlsplit
 
 from handrail.content.vault import PLACEHOLDER, Vault
 from handrail.detect import lazy
 from handrail.detect.scanner import Scanner, Trigger
 from handrail.detect.view import encode, unescape
+from handrail.hosts import host_of
 
 # Each form is an opener, in a group, and the rest of the URL.
 _MARKED_UP = (
@@ -43,7 +43,8 @@ _CLOSING_MARKS = ".,;:!?)'\"`*|"
 _LONGEST_KNOWN_URL = 2048
 _REOPENERS = (None, '="// ', "='// ", "](<_", "](_", "//_")
 _LONGEST_OPENER = 8
-_HOST = lazy.pattern(r"(?:https?:)?//[^\s\"'<>\\]*")
+# A quote or a backslash ends a URL, unless a client could read on to another host.
+_HOST = lazy.pattern(r"""//(?:[^/?#]*@|[\w.-]*+["'\\][\w.-])?[^\s"'<>\\]*""")
 _HIDDEN_HOST = lazy.pattern(r"\A[^/\[]*//\[IP_ADDRESS_\d+\](?=(?::\d+)?(?:[/?#]|[^@]*\Z))")
 
 
@@ -109,8 +110,9 @@ class Restorer:
         return self._values(url) if self._is_trusted(url) else url
 
     def _is_trusted(self, url: str) -> bool:
-        hosts = [_host(match[0]) for match in _HOST.finditer(url)]
-        return bool(hosts and self._trusts_host and all(map(self._trusts_host, hosts)))
+        hosts = [host_of(match[0]) for match in _HOST.finditer(url)]
+        trusts = self._trusts_host
+        return bool(hosts and trusts and all(host and trusts(host) for host in hosts))
 
 
 def remember_urls(redacted: str, original: str, vault: Vault) -> None:
@@ -142,14 +144,6 @@ def _may_hold_url(text: str) -> bool:
     """Far quicker than the pattern, and true of everything that it matches."""
     slashes = "//" in text or ("\\" in text and ("\\/" in text or "/\\" in text or "\\\\" in text))
     return slashes or "](" in text or "www." in text.lower()
-
-
-def _host(url: str) -> str:
-    try:
-        parts = urlsplit(url)
-        return "" if "@" in parts.netloc else parts.hostname or ""
-    except ValueError:
-        return ""
 
 
 def restore_answer(

@@ -1,7 +1,6 @@
 """Fetching from listed domains on the public internet."""
 
 import http.client
-import re
 import socket
 import ssl
 import string
@@ -19,14 +18,9 @@ from handrail.execution.addresses import is_public
 from handrail.execution.arguments import require_capability, system_argument
 from handrail.execution.errors import ExecutorRefusal, execution_failed
 from handrail.execution.settings import positive_count, timeout_seconds
+from handrail.hosts import host_key, web_origin_of
 
 Resolver = Callable[..., Sequence[tuple[Any, ...]]]
-
-_HOST = r"[a-z0-9_-]{1,63}(?:\.[a-z0-9_-]{1,63})*"
-_DOMAIN = re.compile(rf"(?:\*\.)?{_HOST}\.?", re.ASCII | re.IGNORECASE)
-_AUTHORITY = re.compile(rf"({_HOST})\.?(?::443)?", re.ASCII | re.IGNORECASE)
-# URL parsers disagree about these, so the policy might have seen a different host.
-_AMBIGUOUS = re.compile(r"[\s\\\x00-\x1f\x7f-\x9f]")
 
 
 class NetworkExecutor:
@@ -123,28 +117,35 @@ def _start_lookup(resolver: Resolver, host: str) -> Future[Sequence[tuple[Any, .
 
 def _split_url(url: str) -> tuple[str, str]:
     """The host and the request target."""
-    refusal = ExecutorRefusal(
-        "`url` is not a plain HTTPS address on port 443.",
-        "Use https://, an ASCII host name and no credentials, port, spaces or backslashes.",
-    )
-    try:
-        parts = urlsplit(url)
-    except ValueError:
-        raise refusal from None
-    authority = _AUTHORITY.fullmatch(parts.netloc)
-    if parts.scheme != "https" or authority is None or _AMBIGUOUS.search(url):
-        raise refusal
+    origin = web_origin_of(url)
+    if not (
+        origin
+        and origin.scheme == "https"
+        and origin.port in (None, https.HTTPS_PORT)
+        and origin.written_host.isascii()
+        and ":" not in origin.written_host
+    ):
+        raise ExecutorRefusal(
+            "`url` is not a plain HTTPS address on port 443.",
+            "Use https://, an ASCII host name and no credentials, port, spaces or backslashes.",
+        )
+    parts = urlsplit(url)
     target = (parts.path or "/") + (f"?{parts.query}" if parts.query else "")
-    return authority[1].lower(), quote(target, safe=string.punctuation)
+    return origin.host, quote(target, safe=string.punctuation)
 
 
 def _covers(domain: str, host: str) -> bool:
     return host.endswith(domain[1:]) if domain.startswith("*.") else host == domain
 
 
+def _is_domain(name: object) -> bool:
+    is_ascii_name = isinstance(name, str) and name.isascii() and ":" not in name
+    return is_ascii_name and host_key(str(name).removeprefix("*.")) is not None
+
+
 def _checked_domains(domains: Iterable[str]) -> frozenset[str]:
     is_collection = isinstance(domains, Iterable) and not isinstance(domains, str)
     listed = list(domains) if is_collection else []
-    if not listed or not all(isinstance(name, str) and _DOMAIN.fullmatch(name) for name in listed):
+    if not listed or not all(map(_is_domain, listed)):
         raise ValueError("`domains` must list ASCII names such as example.com or *.example.com.")
     return frozenset(name.lower().removesuffix(".") for name in listed)

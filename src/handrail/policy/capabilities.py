@@ -5,6 +5,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, Field, StrictBool, StrictInt, model_validator
 
+from handrail.hosts import host_key
 from handrail.policy.base import AnyCase, Many, Positive, Section, Some, Text
 from handrail.policy.content import Pattern
 from handrail.policy.problems import Misplaced
@@ -39,20 +40,19 @@ def _new_capability(name: str) -> str:
 
 
 def _domain(name: str) -> str:
-    if not re.fullmatch(r"(\*\.)?[^\s/:@?*\[\]]+", name):
-        raise ValueError("Give a host name such as example.com, or *.example.com.")
-    return host_key(name)
+    wildcard = "*." if name.startswith("*.") else ""
+    if not (host := host_key(name.removeprefix(wildcard))):
+        raise ValueError(
+            "Give a host name such as example.com, or *.example.com. "
+            "Write a name with ß or ς in its xn-- form."
+        )
+    return wildcard + host
 
 
 def _path(pattern: str) -> str:
     if "\0" in pattern:
         raise ValueError("A path cannot hold a NUL character. Remove it.")
     return pattern
-
-
-def host_key(host: str) -> str:
-    """The spelling in which hosts are compared."""
-    return (host if host.isascii() else host.encode("idna").decode()).lower().rstrip(".")
 
 
 CapabilityName = Annotated[str, AfterValidator(_new_capability)]

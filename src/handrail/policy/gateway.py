@@ -2,10 +2,10 @@
 
 import re
 from typing import Annotated
-from urllib.parse import urlsplit
 
 from pydantic import AfterValidator, Field
 
+from handrail.hosts import web_origin_of
 from handrail.policy.base import Positive, Section
 from handrail.policy.operations import Url
 
@@ -14,8 +14,7 @@ _TAKEN = re.compile(r"healthz|readyz|metrics|chat|responses|embeddings|models|v\
 
 
 def _base_url(url: str) -> str:
-    parts = urlsplit(url)
-    if not parts.hostname or parts.port == 0 or "@" in parts.netloc or re.search(r"[?#\s]", url):
+    if not web_origin_of(url) or "?" in url or "#" in url:
         raise ValueError("Give a host and a path alone, with no user, query or fragment.")
     return url.rstrip("/")
 

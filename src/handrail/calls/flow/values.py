@@ -7,6 +7,8 @@ from hashlib import blake2b
 from itertools import repeat
 from zlib import crc32
 
+from handrail.hosts import origin_of
+
 DIGEST_BYTES = 10
 _LONGEST_SHORT_NUMBER = 4
 
@@ -31,7 +33,6 @@ _LINK = re.compile(
 )
 _LABELLED_ADDRESS = re.compile(r"[:=*]([\w.+'-]++@[\w-]++(?:\.[\w-]++)++)(?![@/:])")
 _LINK_PARTS = re.compile(r"(?:[a-z][a-z\d+]*://|//)?(?:www\.)?([^/?#]*)(.*)", re.I | re.S)
-_PLAIN_HOST = re.compile(r"([\w.-]+?)\.?(?::\d+)?|\[([\da-f:]+)\](?::\d+)?")
 _LINKED_HOST = re.compile(rb"://([\w.-]++)")
 _SSH_HOST = re.compile(rb"@([\w.-]++):\S")
 _NO_GROUPING = str.maketrans("", "", "+ ().-")
@@ -106,9 +107,9 @@ def link_key(link: str) -> str:
 
 
 def host_of(link: str) -> str | None:
-    """None where clients could disagree about it, as with `a.com\\@b.com`."""
-    plain = _PLAIN_HOST.fullmatch(link_parts(link)[0])
-    return plain and (plain[1] or plain[2])
+    """The host as a text would spell it, without `www.`. None where clients could disagree."""
+    origin = origin_of(f"//{link_parts(link)[0]}")
+    return origin.written_host if origin else None
 
 
 def site_of(host: str) -> str:

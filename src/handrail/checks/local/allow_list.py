@@ -1,15 +1,14 @@
 """URLs as a browser reads them, and the entries that admit them."""
 
 import re
-from ipaddress import IPv4Address, IPv6Address, ip_address, ip_network
+from ipaddress import IPv4Address, IPv6Address, ip_network
 from typing import NamedTuple
 from urllib.parse import unquote, urlsplit
 
 from handrail.checks.local.url_spans import HOSTLESS
+from handrail.hosts import address_of, origin_of
 
 _SCHEME = re.compile(rf"([a-z][a-z0-9+.-]*)://|({'|'.join(HOSTLESS)}):", re.I)
-_HOST = re.compile(r"[\w-]+(?:\.[\w-]+)*")
-_LONGEST_HOST = 253
 _DEFAULT_PORTS = {"": 80, "http": 80, "https": 443}
 _DOT_SEGMENT = re.compile(r"[/\\]\.\.?(?:[/\\;]|\Z)")
 _CIDR = re.compile(r"/\d{1,3}")
@@ -37,17 +36,11 @@ def parse(text: str) -> Url:
     # Browsers end the host at a backslash and other clients do not, so `@` counts on both sides.
     has_userinfo = "@" in re.split(r"[/?#]", rest, maxsplit=1)[0]
     parts = urlsplit("//" + rest.replace("\\", "/"))
-    host = (parts.hostname or "").removesuffix(".")
-    if len(host) > _LONGEST_HOST:
-        raise ValueError("the host is too long")
-    if not host.isascii():
-        # Python's older IDNA rules would read `ß` as `ss`, which is another host.
-        host = host if re.search("[ßς]", host) else host.encode("idna").decode()
-    address = ip_address(host) if ":" in host or re.fullmatch(r"[\d.]{7,}", host) else None
-    if not (address or _HOST.fullmatch(host)):
+    if not (origin := origin_of("//" + parts.netloc.rpartition("@")[2])):
         raise ValueError("the host is not a name or an address")
+    host, port = origin.host, origin.port
     return Url(
-        scheme, has_userinfo, host, address, parts.port, parts.path, parts.query, parts.fragment
+        scheme, has_userinfo, host, address_of(host), port, parts.path, parts.query, parts.fragment
     )
 
 

@@ -3,7 +3,6 @@
 import re
 from collections.abc import Mapping
 from typing import Annotated, Any, ClassVar
-from urllib.parse import urlsplit
 
 import msgspec
 from pydantic import Field
@@ -11,6 +10,7 @@ from pydantic import Field
 from handrail.checks.base import CheckResult, RemoteCheck
 from handrail.checks.remote.failures import UnusableReply, failed
 from handrail.checks.remote.prompts import system_prompt
+from handrail.hosts import host_of
 from handrail.policy.base import Positive, Section, Text
 from handrail.steps import Blocking, Steps, settle
 
@@ -104,7 +104,7 @@ def _no_usage(reason: str) -> dict[str, Any]:
 
 def _identity(client: Any) -> dict[str, str]:
     """Tells OpenAI that the text is being screened. Other providers refuse the parameter."""
-    host = urlsplit(str(getattr(client, "base_url", ""))).hostname
+    host = host_of(str(getattr(client, "base_url", "")))
     return {"safety_identifier": "handrail"} if host == "api.openai.com" else {}
 
 

@@ -1,12 +1,16 @@
 """Keeps other sites out of the dashboard, and other content out of its page."""
 
-import ipaddress
-from urllib.parse import urlsplit
-
 from starlette.datastructures import Headers, MutableHeaders
 from starlette.responses import JSONResponse
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
+from handrail.hosts import host_of
+from handrail.server.origins import OriginCheck
+
+_CAUSES = {
+    "Host": "The dashboard does not answer to this host name.",
+    "Origin": "The request came from another site.",
+}
 _HEADERS = {
     "Content-Security-Policy": (
         "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; "
@@ -25,9 +29,9 @@ class Protection:
     """`host` is what the server listens on, and `public_url` where the policy says that it is."""
 
     def __init__(self, app: ASGIApp, host: str, public_url: str | None) -> None:
-        public = urlsplit((public_url or "").lower())
-        self._app, self._public = app, public.netloc.removesuffix(":443").removesuffix(":80")
-        self._names = {"localhost", host.lower(), public.hostname} - {None}
+        self._app = app
+        public = [public_url] if public_url else []
+        self._origins = OriginCheck("own_pages", [host, host_of(public_url or "") or ""], public)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         async def send_with_headers(message: Message) -> None:
@@ -35,22 +39,9 @@ class Protection:
                 MutableHeaders(scope=message).update(_HEADERS)
             await send(message)
 
-        cause = self._objection(Headers(scope=scope))
+        refused = self._origins.refused_header(Headers(scope=scope))
         fix = (
             "If people reach it by another name, give that address as dashboard.url in the policy."
         )
-        app = JSONResponse({"cause": cause, "fix": fix}, 403) if cause else self._app
+        app = JSONResponse({"cause": _CAUSES[refused], "fix": fix}, 403) if refused else self._app
         await app(scope, receive, send_with_headers)
-
-    def _objection(self, headers: Headers) -> str | None:
-        host, origin = headers.get("host", "").lower(), headers.get("origin")
-        try:
-            name = urlsplit(f"//{host}").hostname or ""
-            # Another site can point its name at this machine, but cannot own an address.
-            if name not in self._names:
-                ipaddress.ip_address(name)
-        except ValueError:
-            return "The dashboard does not answer to this host name."
-        if origin is not None and origin.partition("://")[2] not in {host, self._public} - {""}:
-            return "The request came from another site."
-        return None

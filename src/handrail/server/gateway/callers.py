@@ -3,11 +3,9 @@
 import hashlib
 from collections.abc import Sequence
 from functools import lru_cache
-from ipaddress import ip_address
 from typing import NamedTuple
 
 from aiohttp import web
-from yarl import URL
 
 from handrail.calls import agents
 from handrail.calls.approvers import hash_token
@@ -19,6 +17,7 @@ from handrail.errors import GuardDenied, GuardError
 from handrail.policy import Policy
 from handrail.policy.operations import Agent
 from handrail.server.gateway.batches import Batches
+from handrail.server.origins import OriginCheck
 from handrail.steps import Steps
 
 KEY_HEADERS = ("authorization", "x-api-key", "x-goog-api-key", "api-key")
@@ -27,6 +26,7 @@ _AGENT_KEY_PREFIX = "hrk_"
 _KEY_PARAMETERS = ("key", "access_token")
 # Every replica must count the calls that name no run in the same place.
 _SHARED_RUN = "default"
+_PROGRAMS_ONLY = OriginCheck(browsers="none")
 
 
 class Caller(NamedTuple):
@@ -41,13 +41,6 @@ class Caller(NamedTuple):
 def has_keys(rows: Rows, policy: Policy) -> bool:
     """Revoked keys count, so that revoking the last one does not open the gateway to all."""
     return any(agent.key_hash for agent in policy.agents) or bool(agents.key_records(rows))
-
-
-def is_loopback(host: str) -> bool:
-    try:
-        return ip_address(host).is_loopback
-    except ValueError:
-        return host == "localhost"
 
 
 class Callers:
@@ -111,10 +104,7 @@ def _credential(request: web.BaseRequest) -> tuple[str, str]:
 
 
 def refuse_web_pages(request: web.BaseRequest) -> None:
-    """A page can make a browser send to loopback, under the page's own name or under ours."""
-    headers = request.headers
-    is_from_a_page = "origin" in headers or headers.get("sec-fetch-site", "none") != "none"
-    if is_from_a_page or not _is_local(f"//{headers.get('host', 'localhost')}"):
+    if _PROGRAMS_ONLY.refused_header(request.headers):
         raise GuardError(
             "FORBIDDEN",
             "Without agent keys, this gateway serves only programs that address it as loopback.",
@@ -137,11 +127,3 @@ def _local_caller(request: web.BaseRequest) -> str:
         )
     digest = hashlib.sha256(" ".join(keys).encode(errors="replace")).hexdigest()
     return f"caller-{digest[:24]}" if keys else agents.UNNAMED_AGENT
-
-
-@lru_cache(maxsize=64)
-def _is_local(url: str) -> bool:
-    try:
-        return is_loopback(URL(url).host or "")
-    except ValueError:
-        return False

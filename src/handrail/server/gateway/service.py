@@ -12,8 +12,9 @@ from handrail.guard.guard import Guard
 from handrail.policy import Policy
 from handrail.policy.gateway import ModelUpstream
 from handrail.server.gateway.batches import Batches
-from handrail.server.gateway.callers import Callers, has_keys, is_loopback
+from handrail.server.gateway.callers import Callers, has_keys
 from handrail.server.gateway.upstreams import Upstream
+from handrail.server.origins import is_loopback
 from handrail.steps import Steps
 
 

@@ -4,13 +4,12 @@ import os
 import secrets
 from collections.abc import Mapping
 from contextlib import suppress
-from ipaddress import ip_address
-from urllib.parse import urlsplit
 
 from handrail.calls import agents
 from handrail.calls.approvers import hash_token
 from handrail.calls.state import Rows
 from handrail.errors import GuardDenied, GuardError, PolicyError
+from handrail.server.origins import OriginCheck, is_loopback
 from handrail.server.proxy.runs import Runs
 from handrail.steps import arun
 
@@ -25,19 +24,6 @@ class Refused(GuardError):
         self.status = status
 
 
-def _is_loopback(host: str) -> bool:
-    with suppress(ValueError):
-        return ip_address(host).is_loopback
-    return host == "localhost"
-
-
-def _host_of(url: str) -> str:
-    with suppress(ValueError):
-        parts = urlsplit(url)
-        return "" if "@" in parts.netloc else parts.hostname or ""
-    return ""
-
-
 def _bearer(headers: Mapping[str, str]) -> str:
     scheme, _, token = headers.get("authorization", "").partition(" ")
     return token.strip() if scheme.lower() == "bearer" else ""
@@ -47,14 +33,14 @@ class Access:
     def __init__(self, runs: Runs, bind: str, keyless_agent: str) -> None:
         self._runs, self._bind, self._keyless_agent = runs, bind, keyless_agent
         settings = runs.policy.proxy
-        self._hosts = {bind.lower(), *(_host_of(f"//{h}") for h in settings.allowed_hosts)} - {""}
-        self._origins = {origin.lower().rstrip("/") for origin in settings.allowed_origins}
+        hosts = (bind, *settings.allowed_hosts)
+        self._origins = OriginCheck("local", hosts, settings.allowed_origins)
         self._token_variable = settings.operator_token_env
         self._token = os.environ.get(settings.operator_token_env, "").strip()
 
     async def check_bind(self) -> None:
         read = self._runs.runtime.read
-        if not (_is_loopback(self._bind) or await arun(read(self._has_keys))):
+        if not (is_loopback(self._bind) or await arun(read(self._has_keys))):
             raise PolicyError(
                 f"Anybody who can reach {self._bind or 'this machine'} could use the upstreams, "
                 "because no agent has a key.",
@@ -71,13 +57,10 @@ class Access:
         await self._runs.settings_of(self._keyless_agent)
 
     def check_origin(self, headers: Mapping[str, str]) -> None:
-        """A web page can make a browser call loopback, under the page's own name or from it."""
-        host, origin = _host_of(f"//{headers.get('host', '')}"), headers.get("origin")
-        if not (_is_loopback(host) or host in self._hosts):
+        refused = self._origins.refused_header(headers)
+        if refused == "Host":
             raise Refused(421, "The Host is not allowed.", "Add it to proxy.allowed_hosts.")
-        if origin is None or origin.lower() in self._origins:
-            return
-        if not (_is_loopback(host) and origin.lower() == f"http://{headers['host'].lower()}"):
+        if refused:
             raise Refused(403, "The Origin is not allowed.", "Add it to proxy.allowed_origins.")
 
     async def agent(self, headers: Mapping[str, str]) -> str:
@@ -86,7 +69,7 @@ class Access:
                 return await self._holder_of(key)
             except GuardDenied as refusal:
                 raise Refused(401, refusal.cause, refusal.fix) from None
-        if not _is_loopback(self._bind) or await arun(self._runs.runtime.read(self._has_keys)):
+        if not is_loopback(self._bind) or await arun(self._runs.runtime.read(self._has_keys)):
             fix = "Send it in X-Handrail-Key or as a bearer token."
             raise Refused(401, "An agent key is needed.", fix)
         return self._keyless_agent
