@@ -267,7 +267,7 @@ def test_the_actions_script_in_a_shallow_clone(branch, tmp_path, monkeypatch):
     program = tmp_path / "handrail/bin/handrail"
     write(program, f'#!/bin/sh\nexec "{sys.executable}" -P -m handrail "$@"')
     program.chmod(0o755)
-    action = YAML(typ="safe").load(Path(__file__).parents[2] / "action.yml")
+    action = YAML(typ="safe").load(Path(__file__).parents[3] / "action.yml")
     env = {"BASE": "main", "PATHS": "", "FAIL_ON_WIDEN": "true", "RUNNER_TEMP": str(tmp_path)}
     env |= {"GITHUB_STEP_SUMMARY": "summary", "GITHUB_OUTPUT": "output"}
     script = action["runs"]["steps"][-1]["run"]
