@@ -1,14 +1,13 @@
 """Runs one stage of a bundle: local checks in turn, then the others together."""
 
 import hashlib
-from collections import OrderedDict
 from collections.abc import Callable, Mapping, Sequence
-from threading import Lock
 from typing import Any, TypeVar
 
 import msgspec
 
 from handrail.audit.canonical import canonical
+from handrail.bounded import BoundedCache
 from handrail.checks.base import CheckResult, Conversation, LocalCheck, RemoteCheck
 from handrail.checks.catalog import Check, CustomCheck
 from handrail.content.masking import mask
@@ -57,8 +56,7 @@ class Stage:
         self.needs_history = len(self.local) < len(checks)
         self._is_slow = any(check.is_slow for check in self.local.values())
         self._client, self._fields = client, fields
-        self._verdicts: OrderedDict[bytes, CheckResult] = OrderedDict()
-        self._lock = Lock()
+        self._verdicts: BoundedCache[bytes, CheckResult] = BoundedCache(_VERDICTS_KEPT)
 
     def has_work(self, reading: Reading) -> bool:
         if reading.text.strip() or any(findings for _, findings in reading.local.values()):
@@ -131,10 +129,7 @@ class Stage:
             return known
         result = yield from check.run(text, history, self._client, timeout)
         if not result.execution_failed:
-            with self._lock:
-                self._verdicts[key] = result
-                if len(self._verdicts) > _VERDICTS_KEPT:
-                    self._verdicts.popitem(last=False)
+            self._verdicts.put(key, result)
         return result
 
     def _call(self, check: CustomCheck, reading: Reading) -> Steps[CheckResult]:

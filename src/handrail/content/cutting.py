@@ -43,18 +43,19 @@ class Cutter:
 
     def _cut(self, text: str) -> int:
         view = View(text)
-        start = self._start_of_tail(view.data)
+        start = self.start_of_tail(view.data)
         if self._holds_keys and view.data.find(b"PRIVATE KEY", start) >= 0:
             # A pattern cannot tell a key's header from a mention of one, so the detector is asked.
             keyless = _cutter(self._keyless)
-            later = keyless._start_of_tail(view.data) if keyless else start
+            later = keyless.start_of_tail(view.data) if keyless else start
             start = start if _may_end_inside_a_key(view.data[:later]) else later
         if view.is_plain:
             return start
         # Invisible characters at the cut wait too: they may be the start of a longer run.
         return view.raw_end(len(decode(view.data[:start])))
 
-    def _start_of_tail(self, data: bytes) -> int:
+    def start_of_tail(self, data: bytes) -> int:
+        """Where the ending that must wait begins."""
         tail = self._tail(data)
         start: int = tail.start() if tail else len(data)
         return start

@@ -1,12 +1,12 @@
 """Tells `on_event` about new hits, with fingerprints in place of values."""
 
-from collections import OrderedDict
 from collections.abc import Callable
 from threading import Lock
 from typing import Any
 
 import msgspec
 
+from handrail.bounded import BoundedCache
 from handrail.content.types import Context, Decisive, Hit
 from handrail.content.verdict import Firing, Verdict, hits_of
 from handrail.policy.content import Action, Stage
@@ -46,13 +46,12 @@ class Reporter:
     ) -> None:
         self._on_event = on_event
         self._fingerprint = fingerprint
-        self._reported: OrderedDict[str, set[int]] = OrderedDict()
+        self._reported: BoundedCache[str, set[int]] = BoundedCache(_THREADS_REMEMBERED)
         self._lock = Lock()
 
     def begin_turn(self, ctx: Context) -> None:
         if ctx.step == 0 and ctx.thread_id is not None:
-            with self._lock:
-                self._reported.pop(ctx.thread_id, None)
+            self._reported.pop(ctx.thread_id)
 
     def report(self, ctx: Context, verdict: Verdict, redactions: int, ms: float) -> Steps[None]:
         def send() -> Any:
@@ -72,9 +71,7 @@ class Reporter:
             return firings
         new = []
         with self._lock:
-            reported = self._reported[ctx.thread_id] = self._reported.pop(ctx.thread_id, set())
-            if len(self._reported) > _THREADS_REMEMBERED:
-                self._reported.popitem(last=False)
+            reported = self._reported.setdefault(ctx.thread_id, set())
             before = frozenset(reported)
             for firing in firings:
                 where = ctx.stage, ctx.tool, firing.rule.id

@@ -1,8 +1,8 @@
 """Runs a set of local detectors over a segment, in one pass, and remembers what it found."""
 
 from collections.abc import Sequence
-from threading import Lock
 
+from handrail.bounded import BoundedCache
 from handrail.content.exemptions import Exemptions
 from handrail.content.types import Segment
 from handrail.content.vault import PLACEHOLDER
@@ -41,9 +41,8 @@ class Reader:
         self._exemptions = exemptions
         self._scan = shared_scanner(frozenset(map(type, self._detectors))).scan
         self._needs_marks = all(detector.triggers for detector in detectors)
-        self._memory: dict[tuple[str, str], Reading] = {}
-        self._room = _REMEMBERED_CHARACTERS
-        self._lock = Lock()
+        self._memory = BoundedCache[tuple[str, str], Reading](_REMEMBERED_CHARACTERS)
+        self._remembered = self._memory.peek
 
     def place_of(self, detector: LocalDetector) -> int | None:
         """Where its findings are in a `Reading`."""
@@ -77,14 +76,11 @@ class Reader:
     def recall(self, segment: Segment) -> Reading:
         """Like `read`, for text that is likely to come again, as an agent's history does."""
         key = segment.label, segment.text
-        reading = self._memory.get(key)
+        reading = self._remembered(key)
         if reading is None:
             reading = self.read(segment)
-            with self._lock:
-                if self._room < 0:
-                    self._memory, self._room = {}, _REMEMBERED_CHARACTERS
-                self._memory[key] = reading
-                self._room -= len(segment.text) + _COST_OF_AN_ENTRY * (1 + sum(map(len, reading)))
+            entries = 1 + sum(map(len, reading)) if reading else 1
+            self._memory.put(key, reading, len(segment.text) + _COST_OF_AN_ENTRY * entries)
         return reading
 
 

@@ -12,6 +12,7 @@ from functools import cache, lru_cache
 from operator import itemgetter
 from string import ascii_letters, digits
 
+from handrail.bounded import BoundedCache
 from handrail.detect import lazy
 from handrail.detect import number_checks as checks
 from handrail.detect.detector import Confirm, new_trigger_id
@@ -159,14 +160,13 @@ def confirm_numbers(types: frozenset[str]) -> Confirm:
     kinds = frozenset(
         k for k in (CARD, CNPJ, CPF, SSN, PHONE, IP_ADDRESS) if k.category[4:] in types
     )
-    known: dict[bytes, tuple[Candidate, ...]] = {}
+    known: BoundedCache[bytes, tuple[Candidate, ...]] = BoundedCache(_SHAPES_KEPT)
+    recall = known.peek
 
     def learn(shape: bytes) -> tuple[Candidate, ...]:
         candidates = _candidates(shape, kinds)
         if len(shape) <= _LONGEST_KEPT:
-            if len(known) >= _SHAPES_KEPT:
-                known.clear()
-            known[shape] = candidates
+            known.put(shape, candidates)
         return candidates
 
     def confirm(data: bytes, runs: list[tuple[int, int]]) -> list[Span]:
@@ -177,7 +177,7 @@ def confirm_numbers(types: frozenset[str]) -> Confirm:
                 shape = data[first - _MARGIN : last + 1].translate(_SHAPE)
             else:
                 shape = (b" " * (_MARGIN - first) + data[: last + 1]).translate(_SHAPE)
-            candidates = known.get(shape)
+            candidates = recall(shape)
             if candidates is None:
                 candidates = learn(shape)
             for start, end, kind, check, is_all, _ in candidates:

@@ -3,11 +3,10 @@
 import hashlib
 import re
 from abc import abstractmethod
-from collections import OrderedDict
 from collections.abc import Callable, Sequence
-from threading import Lock
 from typing import Generic, TypeVar
 
+from handrail.bounded import BoundedCache
 from handrail.detect.detector import Detector
 from handrail.detect.finding import Finding
 from handrail.detect.view import View, decode, encode
@@ -57,19 +56,12 @@ class Remembered(Generic[T]):
 
     def __init__(self, work: Callable[[list[str]], list[T]]) -> None:
         self._work = work
-        self._answers: OrderedDict[bytes, T] = OrderedDict()
-        self._lock = Lock()
+        self._answers: BoundedCache[bytes, T] = BoundedCache(_ANSWERS_KEPT)
 
     def __call__(self, texts: Sequence[str]) -> list[T]:
         keys = [hashlib.blake2b(encode(text), digest_size=16).digest() for text in texts]
-        with self._lock:
-            known = {key: self._answers[key] for key in keys if key in self._answers}
+        known = {key: answer for key in keys if (answer := self._answers.get(key)) is not None}
         if new := {key: text for key, text in zip(keys, texts, strict=True) if key not in known}:
-            known.update(zip(new, self._work(list(new.values())), strict=True))
-        with self._lock:
-            for key, answer in known.items():
-                self._answers[key] = answer
-                self._answers.move_to_end(key)
-            while len(self._answers) > _ANSWERS_KEPT:
-                self._answers.popitem(last=False)
+            for key, answer in zip(new, self._work(list(new.values())), strict=True):
+                known[key] = self._answers.setdefault(key, answer)
         return [known[key] for key in keys]
