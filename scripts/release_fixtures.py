@@ -1,8 +1,8 @@
-"""Saves the state that a release really writes, for the tests in tests/upgrade to open.
+"""Saves the state that a release really writes, and its manual, for the tests in tests/upgrade.
 
 Run it with the Python of that release's install, which needs every extra and the test tools:
 
-    RELEASE/bin/python scripts/release_fixtures.py tests/upgrade/release_1
+    RELEASE/bin/python scripts/release_fixtures.py RELEASE_SOURCE tests/upgrade/release_1
 
 The release runs with its clock set to the year 2100, so that no row expires under the tests.
 """
@@ -19,19 +19,23 @@ import subprocess
 import sys
 import tempfile
 import time
-from contextlib import chdir, closing
+from contextlib import chdir, closing, suppress
 from datetime import UTC, datetime
+from importlib import import_module
+from inspect import ismodule
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[1]
 sys.path.insert(0, str(ROOT / "tests"))
 
 import httpx2  # noqa: E402
+import manual  # noqa: E402
 import postgres  # noqa: E402
 from provider import Provider, completion, tool_call  # noqa: E402
 from upgrade import programs  # noqa: E402
 from upgrade.programs import ANA, BO, CARD, EVE, SSN, TOKEN, call, command, guard_of  # noqa: E402
 
+import handrail  # noqa: E402
 from handrail import Guard  # noqa: E402
 
 WRITTEN_AT = datetime(2100, 1, 1, 12, tzinfo=UTC).timestamp()
@@ -286,7 +290,35 @@ def write_fixture(target, write, scratch, url=None):
             assert os.fsencode(path) not in file.read_bytes(), f"{file} names {path}"
 
 
-def main(target):
+def documented_names(source):
+    """By module: what samples and examples import, and what a page that names it has in backticks."""
+    names = {"handrail": set(handrail.__all__)}
+    for file in (*manual.pages(source), *source.glob("examples/*.py")):
+        text = file.read_text()
+        for path, imported in re.findall(r"from (handrail[\w.]*) import ([\w, ]+)", text):
+            names.setdefault(path, set()).update(imported.split(", "))
+        spans = " ".join(re.findall(r"`([^`\n]+)`", text))
+        for path in re.findall(r"\bhandrail(?:\.[a-z_]+)+\b", spans):
+            # Spans, metrics and files have dotted names too.
+            with suppress(ModuleNotFoundError):
+                module = import_module(path)
+                public = set(getattr(module, "__all__", dir(module)))
+                for name in public.intersection(re.findall(r"\w+", spans)):
+                    if not ismodule(getattr(module, name)):
+                        names.setdefault(path, set()).add(name)
+    return {path: sorted(names[path]) for path in sorted(names)}
+
+
+def save_manual(source, target):
+    saved = {language: manual.samples(language, source) for language in ("python", "yaml", "sh")}
+    saved["examples"] = {
+        file.name: file.read_text() for file in sorted(source.glob("examples/*.py"))
+    }
+    saved["names"] = documented_names(source)
+    (target / "manual.json").write_text(json.dumps(saved, indent=1) + "\n")
+
+
+def main(source, target):
     os.environ.update(programs.ENVIRONMENT, no_proxy="127.0.0.1", HANDRAIL_UPSTREAM_KEY="dummy-key")
     logging.disable(logging.WARNING)
     server = postgres.Server()
@@ -298,7 +330,8 @@ def main(target):
                 write_fixture(target / "postgres" / name, write, scratch, server.new_database())
     finally:
         server.remove()
+    save_manual(source, target)
 
 
 if __name__ == "__main__":
-    main(Path(sys.argv[1]).absolute())
+    main(*(Path(word).absolute() for word in sys.argv[1:]))

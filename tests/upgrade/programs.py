@@ -16,6 +16,7 @@ from pathlib import Path
 
 import httpx2
 import openai
+from mcp import Client, StdioServerParameters
 
 from handrail import Guard
 
@@ -88,8 +89,6 @@ def offer_tools(**descriptions):
 
 def through_proxy(conversation, *options, policy="proxy.yaml"):
     """Runs `await conversation(client)` against a proxy process of its own."""
-    from mcp import Client, StdioServerParameters
-
     words = [*HANDRAIL[1:], "proxy", "--policy", str(Path(policy).absolute()), *options]
     proxy = StdioServerParameters(command=HANDRAIL[0], args=words, env=dict(os.environ), cwd="/")
 
