@@ -4,13 +4,17 @@ A generator yields what it waits for and is sent the outcome, or has the excepti
 
 - an awaitable that a user's async hook returned, which only the async driver can wait for;
 - a `Blocking` call, which the sync driver makes inline and the async driver makes in a thread.
+
+Cancellation never cuts a vital call short, because its thread would go on and commit with nobody
+left to know. The generator gets that call's outcome. The cancellation is thrown in at the next wait
+that is not vital, or is raised when the generator ends, in place of its result.
 """
 
 import logging
 import os
 import sys
 import threading
-from collections.abc import Awaitable, Callable, Generator
+from collections.abc import Awaitable, Callable, Coroutine, Generator
 from concurrent.futures import Future, ThreadPoolExecutor
 from concurrent.futures import wait as wait_for
 from contextvars import copy_context
@@ -33,10 +37,12 @@ class Blocking(NamedTuple):
     call: Callable[[], Any]
     attempt: Callable[[], Any] | None = None
     twin: Callable[[], Awaitable[Any]] | None = None
+    is_vital: bool = False
+    """Whether it changes what must stay in step, as a store or the log. It must end by itself."""
 
 
 class WouldBlock(Exception):
-    """See `Blocking`."""
+    """An attempt did nothing, because it would have had to wait. See `Blocking`."""
 
 
 Steps = Generator[Awaitable[Any] | Blocking, Any, T]
@@ -113,12 +119,19 @@ async def arun(steps: Steps[T], holds_others_up: Callable[[], bool] = bool) -> T
     While `holds_others_up()`, blocking calls get threads of their own, because the loop's shared
     threads may all be taken by those who wait.
     """
+    put_off: list[BaseException] = []
     try:
         wait = next(steps)
         while True:
             try:
+                if put_off and not (isinstance(wait, Blocking) and wait.is_vital):
+                    if isinstance(wait, Coroutine):
+                        wait.close()
+                    raise put_off.pop()
                 outcome = await (
-                    _wait_aside(wait, holds_others_up) if isinstance(wait, Blocking) else wait
+                    _wait_aside(wait, holds_others_up, put_off)
+                    if isinstance(wait, Blocking)
+                    else wait
                 )
             except BaseException as error:
                 wait = steps.throw(error)
@@ -127,9 +140,15 @@ async def arun(steps: Steps[T], holds_others_up: Callable[[], bool] = bool) -> T
     except StopIteration as done:
         result: T = done.value
         return result
+    finally:
+        if put_off:
+            raise put_off.pop()
 
 
-async def _wait_aside(wait: Blocking, holds_others_up: Callable[[], bool]) -> Any:
+async def _wait_aside(
+    wait: Blocking, holds_others_up: Callable[[], bool], put_off: list[BaseException]
+) -> Any:
+    """A cancellation that comes during a vital call is left in `put_off`."""
     if wait.attempt:
         try:
             return wait.attempt()
@@ -138,10 +157,20 @@ async def _wait_aside(wait: Blocking, holds_others_up: Callable[[], bool]) -> An
     import asyncio
 
     if wait.twin:
-        return await wait.twin()
-    if not holds_others_up():
-        return await asyncio.to_thread(wait.call)
-    return await asyncio.wrap_future(_own_threads().submit(copy_context().run, wait.call))
+        pending = wait.twin()
+    else:
+        threads = _own_threads() if holds_others_up() else None
+        pending = asyncio.get_running_loop().run_in_executor(threads, copy_context().run, wait.call)
+    if not wait.is_vital:
+        return await pending
+    work = asyncio.ensure_future(pending)
+    # A loop, since a task may be cancelled again, and in an AnyIO cancel scope it is at every wait.
+    while not work.done():
+        try:
+            await asyncio.wait([work])
+        except asyncio.CancelledError as cancellation:
+            put_off[:] = put_off or [cancellation]
+    return work.result()
 
 
 @cache
