@@ -63,6 +63,11 @@ def report_sections(report: Mapping[str, Any]) -> list[Section]:
             [list(e.values()) for e in report["interrupted"]],
         ),
         Section(
+            "Interrupted model calls",
+            ("Entry", "Time", "Model", "Run", "Dollars reserved"),
+            [list(e.values()) for e in report.get("interrupted_model_calls", ())],
+        ),
+        Section(
             f"Interventions (latest {len(interventions)} of {report['intervention_count']:,})",
             ("Entry", "Tool", "Code", "Reason"),
             [

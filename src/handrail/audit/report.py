@@ -8,6 +8,7 @@ from handrail.audit.chain import Entry, Verification
 from handrail.audit.entries import entry_name
 from handrail.audit.reading import whole_entries
 from handrail.audit.run_totals import RunTotals
+from handrail.audit.starts import CallKey, call_key, is_start
 
 _INTERVENTIONS_SHOWN = 50
 _TOOLS_SHOWN = 10
@@ -59,11 +60,6 @@ class _Refusals:
         }
 
 
-def _call_of(entry: Entry, started_seq: int) -> tuple[Any, ...]:
-    """A call's two entries may be in two writers' chains, so the number alone is not enough."""
-    return started_seq, entry["run_id"], entry["tool"], entry.get("args_hash")
-
-
 class _Tally:
     def __init__(self) -> None:
         self.counts: dict[str, Counter[str]] = defaultdict(Counter)
@@ -73,19 +69,19 @@ class _Tally:
         self.refusals: dict[str, _Refusals] = defaultdict(_Refusals)
         self.interventions: deque[dict[str, Any]] = deque(maxlen=_INTERVENTIONS_SHOWN)
         self.intervention_count = 0
-        self.unfinished: dict[tuple[Any, ...], Entry] = {}
+        self.unfinished: dict[CallKey, Entry] = {}
         self._alike: dict[tuple[Any, ...], int] = {}
         """Calls that count the same way, not yet added to the totals."""
 
     def add(self, entry: Entry) -> None:
         kind = entry.get("kind")
-        if "stage" in entry and entry["stage"] == "executing":
-            self.unfinished[_call_of(entry, entry["seq"])] = entry
+        if "stage" in entry and is_start(entry):
+            self.unfinished[call_key(entry)] = entry
             return
         if kind not in ("call", "model", "spend", "content"):
             return
         if "started_seq" in entry:
-            self.unfinished.pop(_call_of(entry, entry["started_seq"]), None)
+            self.unfinished.pop(call_key(entry), None)
         outcome = entry["outcome"]
         if "hits" in entry:
             for hit in entry["hits"]:
@@ -156,11 +152,14 @@ def build_report(entries: Iterable[Entry], chain: Verification | None = None) ->
         tally.add(entry)
     tally.add_up()
     counts = tally.counts
+    for entry in tally.unfinished.values():
+        counts["kinds"][entry["kind"]] += 1
+        tally.runs.of(entry["run_id"])["calls"] += entry["kind"] == "call"
+        if entry["kind"] == "call":
+            counts["outcome"]["interrupted"] += 1
     run_count, runs = tally.runs.finish(_RUNS_SHOWN)
-    if tally.unfinished:
-        counts["outcome"]["interrupted"] = len(tally.unfinished)
     return {
-        "calls": counts["kinds"]["call"] + len(tally.unfinished),
+        "calls": counts["kinds"]["call"],
         "model_calls": counts["kinds"]["model"],
         "by_class": dict(counts["class"]),
         "by_outcome": dict(counts["outcome"]),
@@ -172,6 +171,16 @@ def build_report(entries: Iterable[Entry], chain: Verification | None = None) ->
         "interrupted": [
             {"seq": entry_name(entry), **{key: entry[key] for key in ("ts", "tool", "args")}}
             for entry in tally.unfinished.values()
+            if entry["kind"] == "call"
+        ],
+        "interrupted_model_calls": [
+            {
+                "seq": entry_name(entry),
+                **{key: entry[key] for key in ("ts", "model", "run_id")},
+                "reserved_usd": entry.get("reserved_usd", 0),
+            }
+            for entry in tally.unfinished.values()
+            if entry["kind"] == "model"
         ],
         "busiest_tools": dict(counts["tools"].most_common(_TOOLS_SHOWN)),
         "run_count": run_count,

@@ -3,6 +3,7 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
+from itertools import filterfalse
 from typing import Any, NamedTuple
 
 import msgspec
@@ -10,6 +11,7 @@ import msgspec
 from handrail.audit import build_report
 from handrail.audit.chain import Entry
 from handrail.audit.report import is_intervention
+from handrail.audit.starts import call_key, is_start
 from handrail.errors import GuardError
 from handrail.server.dashboard.words import tag, text_of
 
@@ -54,9 +56,9 @@ class Digest:
     def __init__(self, entries: Iterable[Entry]) -> None:
         self.rows: list[Row] = []
         self.started: dict[str, int] = {}
-        """Mutations that have no outcome yet, and their places among the rows."""
-        self.finished: list[str] = []
-        """Mutations from earlier digests that now have one."""
+        """Calls that have no outcome yet, and their places among the rows."""
+        self.finished: set[str] = set()
+        """Calls from earlier digests that now have one."""
         self.runs: dict[tuple[str, str], RunSummary] = {}
         """The one with the latest entry comes last."""
         self.sums: dict[tuple[str, str, str], float] = defaultdict(float)
@@ -65,8 +67,8 @@ class Digest:
         for entry in self._without_finished_starts(entries):
             row = _row(entry)
             self.rows.append(row)
-            if entry.get("stage") == "executing":
-                self.started[_start_key(entry, "seq")] = len(self.rows) - 1
+            if is_start(entry):
+                self.started[_start_key(entry)] = len(self.rows) - 1
             key = row.ts[:13], str(entry.get("agent", "")), str(entry.get("run_id", ""))
             group = groups[key] = groups.pop(key, [])
             group.append(entry)
@@ -76,15 +78,17 @@ class Digest:
     def _without_finished_starts(self, entries: Iterable[Entry]) -> Iterable[Entry]:
         kept: dict[object, Entry] = {}
         for place, entry in enumerate(entries):
-            if "started_seq" in entry and not kept.pop(
-                key := _start_key(entry, "started_seq"), None
-            ):
-                self.finished.append(key)
-            kept[_start_key(entry, "seq") if entry.get("stage") == "executing" else place] = entry
+            if "started_seq" in entry and not kept.pop(key := _start_key(entry), None):
+                self.finished.add(key)
+            kept[_start_key(entry) if is_start(entry) else place] = entry
         return kept.values()
 
     def _add_group(self, hour: str, agent: str, run_id: str, entries: list[Entry]) -> None:
-        sums = _sums([entry for entry in entries if "stage" not in entry])
+        sums = _sums(entries)
+        for entry in entries if self.finished else ():
+            # An earlier digest counted this call by its start.
+            if "started_seq" in entry and _start_key(entry) in self.finished:
+                sums["total", "model_calls" if entry.get("kind") == "model" else "calls"] -= 1
         for (series, name), amount in sums.items():
             for span in (f"hour {hour}", f"day {hour[:10]}", ALL_TIME):
                 self.sums[series, span, name] += amount
@@ -100,15 +104,14 @@ class Digest:
         self.runs[agent, run_id] = earlier.add(run) if earlier else run
 
 
-def _start_key(entry: Entry, field: str) -> str:
-    """A call's two entries may be in two writers' chains, so the number alone is not enough."""
-    return _encode([entry.get(name) for name in (field, "run_id", "tool", "args_hash")]).decode()
+def _start_key(entry: Entry) -> str:
+    return _encode(call_key(entry)).decode()
 
 
 def _row(entry: Entry) -> Row:
     terms = [tag(field, str(entry[field])) for field in _TAGGED if field in entry]
     terms += tag("run", str(entry.get("agent")), str(entry.get("run_id"))), text_of(entry)
-    if entry.get("stage") == "executing":
+    if is_start(entry):
         terms.append(tag("outcome", "unfinished"))
     elif "outcome" in entry and is_intervention(entry):
         terms.append(tag("outcome", "refused"))
@@ -125,7 +128,7 @@ def _sums(entries: list[Entry]) -> Sums:
         parts = {"total": _totals(report), "finding": report["findings"]}
         for series, amounts in parts.items():
             sums.update({(series, str(name)): float(n) for name, n in amounts.items() if n})
-        for entry in entries:
+        for entry in filterfalse(is_start, entries):
             _rank(entry, sums)
     except _MALFORMED:
         sums.clear()

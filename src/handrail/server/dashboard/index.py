@@ -14,7 +14,7 @@ import msgspec
 from handrail.private import make_private_folder
 from handrail.server.dashboard.digest import Digest, RunSummary
 
-VERSION = 1
+VERSION = 2
 _SCHEMA = f"""
 BEGIN;
 CREATE TABLE position (value BLOB NOT NULL);
@@ -119,7 +119,7 @@ class Index:
         self.position = msgspec.json.decode(stored[0], type=Position) if stored else Position()
 
     def _pair_starts(self, digest: Digest, first: int) -> None:
-        """A mutation's first entry is listed only until its outcome takes its place."""
+        """A call's start is listed only until its outcome takes its place."""
         db = self._db
         for key in digest.finished:
             for own, terms in db.execute(
