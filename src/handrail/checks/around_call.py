@@ -9,7 +9,8 @@ from msgspec.structs import replace
 from handrail.checks.base import Conversation, LocalCheck
 from handrail.checks.bundle import Bundle
 from handrail.checks.conversation import conversation_of, text_in_scope
-from handrail.checks.stage import Reading, Stage, replaced
+from handrail.checks.local.masks import masked
+from handrail.checks.stage import Reading, Stage
 from handrail.content.cutting import context_of
 from handrail.content.echoes import Echoes
 from handrail.detect import CustomDetector, Detector, Finding
@@ -177,5 +178,5 @@ def _mask(stage: Stage, slots: list[Slot]) -> None:
             for s in texts.segments
         )
         texts.write(
-            [replaced(s.text, a + b) for s, a, b in zip(texts.segments, found, again, strict=True)]
+            [masked(s.text, a + b) for s, a, b in zip(texts.segments, found, again, strict=True)]
         )

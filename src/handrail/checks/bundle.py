@@ -1,7 +1,7 @@
 """A bundle's stages, and what follows from their results."""
 
 from collections.abc import Callable, Mapping
-from typing import Any, NamedTuple, get_args
+from typing import Any, NamedTuple
 
 from msgspec.structs import replace
 
@@ -11,7 +11,7 @@ from handrail.content.masking import mask
 from handrail.content.structured import edit_strings
 from handrail.errors import GuardrailCheckFailedError, GuardrailTripwireError, PolicyError
 from handrail.policy import Policy
-from handrail.policy.bundle import BundleStageName, CheckSettings
+from handrail.policy.bundle import BUNDLE_STAGES, CheckSettings
 from handrail.steps import Steps, settle
 
 
@@ -34,7 +34,7 @@ class Bundle:
     ) -> None:
         self.stages: dict[str, Stage] = {}
         self._on_results = on_results
-        for name in get_args(BundleStageName):
+        for name in BUNDLE_STAGES:
             if (stage := getattr(policy, name)) and stage.guardrails:
                 checks = [(guardrail.name, guardrail.check) for guardrail in stage.guardrails]
                 self.stages[name] = Stage(name, checks, client, fields)

@@ -31,22 +31,18 @@ def conversation_of(slots: Iterable[Slot]) -> Conversation:
     return entries
 
 
-def slots_in_scope(slots: Iterable[Slot], scope: InputScope) -> list[Slot]:
+def text_in_scope(slots: Iterable[Slot], scope: InputScope) -> str:
     spoken = [
         s for s in slots if s.is_spoken and s.origin.kind != "call" and s.origin.source != "system"
     ]
-    if scope == "all-messages":
-        return spoken
-    latest = next((slot.origin for slot in reversed(spoken) if slot.origin.source == "user"), None)
-    return [slot for slot in spoken if slot.origin is latest]
-
-
-def text_in_scope(slots: Iterable[Slot], scope: InputScope) -> str:
-    return "\n".join(slot.segment.text for slot in slots_in_scope(slots, scope))
+    if scope != "all-messages":
+        latest = next((s.origin for s in reversed(spoken) if s.origin.source == "user"), None)
+        spoken = [slot for slot in spoken if slot.origin is latest]
+    return "\n".join(slot.segment.text for slot in spoken)
 
 
 def to_guardrail_conversation(prompt: Prompt) -> Conversation:
-    """From a string, chat-style messages, or entries that are already in this form."""
+    """The history that checks read, from a string, chat messages or entries already in that form."""
     return conversation_of(_slots(prompt))
 
 

@@ -10,10 +10,9 @@ from handrail.audit.canonical import canonical
 from handrail.bounded import BoundedCache
 from handrail.checks.base import CheckResult, Conversation, LocalCheck, RemoteCheck
 from handrail.checks.catalog import Check, CustomCheck
+from handrail.checks.local.masks import masked
 from handrail.content.masking import mask
-from handrail.content.spans import merge
 from handrail.detect import Finding
-from handrail.detect.view import splice
 from handrail.steps import Blocking, Steps, settle, together
 
 T = TypeVar("T")
@@ -115,7 +114,7 @@ class Stage:
         ]
 
     def masked(self, text: str) -> str:
-        return replaced(
+        return masked(
             text, [f for check in self.local.values() for f in check.find(text) if f.replacement]
         )
 
@@ -147,11 +146,6 @@ class Stage:
         if type(fields.get("tripwire_triggered")) is not bool:
             raise TypeError("the check did not say whether it tripped")
         return CheckResult(**fields)
-
-
-def replaced(text: str, findings: list[Finding]) -> str:
-    spans = merge(text, [(finding, False) for finding in findings])
-    return splice(text, ((f.start, f.end, f.replacement or "") for f, _ in spans))
 
 
 def _failure(error: Exception) -> CheckResult:

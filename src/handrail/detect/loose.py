@@ -34,11 +34,8 @@ def loosely(pattern: str) -> Callable[[bytes], object]:
             # RE2 leaves the vertical tab out of white space.
             kept.append(r"[\s\v]" if token == r"\s" else token.replace(r"\s", r"\s\v"))
     options = re2.Options()
-    options.encoding, options.never_capture, options.log_errors = (
-        options.Encoding.LATIN1,
-        True,
-        False,
-    )
+    options.encoding = options.Encoding.LATIN1
+    options.never_capture, options.log_errors = True, False
     search: Callable[[bytes], object] = re2.compile(
         b"(?im)" + "".join(kept).encode(), options
     ).search

@@ -15,6 +15,8 @@ def disjoint(text: str, findings: list[Finding]) -> list[Finding]:
 
 
 def masked(text: str, findings: list[Finding]) -> str:
+    """`text` with each finding's replacement in its place."""
     if not findings:
         return text
-    return splice(text, ((f.start, f.end, f.replacement or "") for f in findings))
+    spans = merge(text, [(finding, False) for finding in findings])
+    return splice(text, ((f.start, f.end, f.replacement or "") for f, _ in spans))
