@@ -15,7 +15,10 @@ _AS_IS = frozenset({int, bool, type(None), msgspec.Raw})
 
 
 def canonical(value: Any) -> bytes:
-    """Where the RFC is silent, integers keep every digit and lone surrogates are escaped."""
+    """The value as RFC 8785 JSON.
+
+    Where the RFC is silent, integers keep every digit and lone surrogates are escaped.
+    """
     return _encode(_ordered(value))
 
 

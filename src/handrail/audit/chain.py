@@ -40,7 +40,7 @@ class Head(NamedTuple):
 
 
 class Verification(msgspec.Struct):
-    """`broken_at` is the sequence number at which the chain stops holding."""
+    """The result of checking a chain. `broken_at` is the `seq` at which it stops holding."""
 
     ok: bool
     entries: int
@@ -53,6 +53,7 @@ class Verification(msgspec.Struct):
 
     @classmethod
     def of_chains(cls, chains: Mapping[int, "Verification"]) -> "Verification":
+        """One result for a log in which each writer has a chain. The first fault decides."""
         heads = {writer: Head(own.entries, own.head) for writer, own in chains.items()}
         total = cls(True, sum(head.seq for head in heads.values()), digest(list(heads.items())))
         total.heads = heads
@@ -63,10 +64,12 @@ class Verification(msgspec.Struct):
         return total
 
     def failed(self, reason: str, at: int | None = None) -> "Verification":
+        """A copy of this result that reports a fault."""
         return msgspec.structs.replace(self, ok=False, broken_at=at, reason=reason)
 
 
 def entry_hash(prev_hash: str, entry: Mapping[str, Any]) -> str:
+    """The `hash` that an entry must have if it follows the one with `prev_hash`."""
     body = {key: value for key, value in entry.items() if key not in _SEAL}
     return hashlib.sha256(prev_hash.encode() + canonical(body)).hexdigest()
 

@@ -40,6 +40,7 @@ class MemoryLog:
         self._lock = threading.Lock()
 
     def append(self, entry: Entry, durable: bool = False) -> None:
+        """Add `entry` to the chain. Nothing here is durable."""
         with self._lock:
             seal(entry, self._head, self._key)
             self._head = Head(entry["seq"], entry["hash"])
@@ -48,11 +49,12 @@ class MemoryLog:
     try_append = append
 
     def entries(self) -> Iterator[Entry]:
+        """The entries that are still kept, oldest first."""
         with self._lock:
             return iter(list(self._entries))
 
     def batches(self, after: str | None = None) -> Iterator[Batch]:
-        """Entries that were pushed out before they were read are gone."""
+        """The entries that follow the cursor `after`, less any that were pushed out since."""
         identity, _, seq = (after or f"{self._identity}.0").partition(".")
         if identity != self._identity or not seq.isdecimal() or int(seq) > self._head.seq:
             raise StaleCursor
@@ -63,6 +65,7 @@ class MemoryLog:
             yield Batch(entries, f"{identity}.{head}", len(entries))
 
     def size(self) -> int:
+        """How many entries are kept."""
         return len(self._entries)
 
 
@@ -91,6 +94,7 @@ class FileLog:
         self._sync_is_due = False
 
     def append(self, entry: Entry, durable: bool = False) -> None:
+        """Add `entry` to the chain. If `durable`, return only once it is on disk."""
         with self._lock:
             self._append(entry, wait=True)
             # A copy of the descriptor lets other threads append, or rotate, during the sync.
@@ -111,15 +115,19 @@ class FileLog:
             self._lock.release()
 
     def entries(self) -> Iterator[Entry]:
+        """Every entry, those in rotated files included, oldest first."""
         return all_entries(self)
 
     def batches(self, after: str | None = None) -> Iterator[Batch]:
+        """The entries that follow the cursor `after`, or all of them."""
         return files.read_batches(self.path, after)
 
     def size(self) -> int:
+        """The log's size in bytes, rotated files included."""
         return sum(path.stat().st_size for path in files.segments(self.path))
 
     def verify(self, on_progress: Callable[[int], object] | None = None) -> Verification:
+        """Check the chain, its checkpoint and, if the log has a key, its signatures."""
         return files.verify_audit_file(self.path, self._key, on_progress)
 
     def _append(self, entry: Entry, wait: bool) -> None:

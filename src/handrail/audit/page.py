@@ -38,6 +38,7 @@ _LONG_CELL = 24
 
 @whole_entries()
 def render_report_html(report: Mapping[str, Any]) -> str:
+    """A report from `build_report`, as one self-contained web page."""
     figures = {
         "Tool calls": f"{report['calls']:,}",
         "Model calls": f"{report['model_calls']:,}",

@@ -9,6 +9,8 @@ from handrail.errors import GuardError
 
 
 class Batch(NamedTuple):
+    """Entries that were read together, and where to go on from."""
+
     entries: list[Entry]
     cursor: str
     """Opaque text. Store it, and pass it as `after` to get what follows these entries."""
@@ -18,7 +20,7 @@ class Batch(NamedTuple):
 
 @runtime_checkable
 class AuditReader(Protocol):
-    """Entries come oldest first, and unchecked. `writer`, if there is one, and `seq` identify each."""
+    """A log that gives its entries, oldest first and unchecked. `writer` and `seq` identify each."""
 
     def batches(self, after: str | None = None) -> Iterator[Batch]:
         """What the log holds now, in flat memory. An entry that lands late comes in a later reading.
@@ -27,10 +29,12 @@ class AuditReader(Protocol):
         """
 
     def size(self) -> int:
-        """The whole log, in a unit of its own, for a progress bar."""
+        """The size of the whole log, in a unit of its own, for a progress bar."""
 
 
 class StaleCursor(GuardError):
+    """The log was cut or replaced after a cursor was taken from it."""
+
     def __init__(self) -> None:
         super().__init__(
             "INTERNAL",
@@ -57,6 +61,7 @@ def whole_entries() -> Iterator[None]:
 def all_entries(
     reader: AuditReader, on_progress: Callable[[int], object] | None = None
 ) -> Iterator[Entry]:
+    """Every entry, oldest first. `on_progress` is given each batch's size."""
     for batch in reader.batches():
         yield from batch.entries
         if on_progress:

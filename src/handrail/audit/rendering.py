@@ -107,6 +107,8 @@ def report_sections(report: Mapping[str, Any]) -> list[Section]:
 
 @whole_entries()
 def render_report_markdown(report: Mapping[str, Any]) -> str:
+    """A report from `build_report`, as Markdown."""
+
     def row(cells: Iterable[Any]) -> str:
         escaped = (
             re.sub(r"([\\`*_\[\]<>|&!~#]|:(?=//)|(?<=www)\.)", r"\\\1", printable(cell))

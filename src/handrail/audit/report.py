@@ -147,6 +147,7 @@ class _Tally:
 
 @whole_entries()
 def build_report(entries: Iterable[Entry], chain: Verification | None = None) -> dict[str, Any]:
+    """The totals and findings of these entries, as JSON values. `chain` is their verification."""
     tally = _Tally()
     for entry in entries:
         tally.add(entry)

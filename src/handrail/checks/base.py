@@ -14,6 +14,8 @@ Conversation = list[dict[str, Any]]
 
 
 class CheckResult(msgspec.Struct):
+    """One check's verdict on a text: whether it tripped or failed to run, and its details."""
+
     tripwire_triggered: bool = False
     execution_failed: bool = False
     original_exception: Exception | None = None

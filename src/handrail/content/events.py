@@ -30,6 +30,8 @@ class EventHit(msgspec.Struct):
 
 
 class ContentEvent(msgspec.Struct):
+    """What `on_event` is given when content rules find something new. It holds no values."""
+
     stage: Stage
     action: Action
     decisive: Decisive | None

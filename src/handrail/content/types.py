@@ -37,6 +37,7 @@ class Context(msgspec.Struct):
 
     @classmethod
     def of(cls, values: Mapping[str, Any]) -> "Context":
+        """A context from a mapping. Keys that are not its attributes go in `fields`."""
         own = {key: values[key] for key in cls.__struct_fields__[:-1] if key in values}
         return cls(**own, fields={key: values[key] for key in values if key not in own})
 

@@ -32,6 +32,7 @@ class CustomDetector(Detector):
         self._detect = self.config = detect
 
     def find(self, text: str, ctx: Any) -> Steps[list[Finding]]:
+        """The function's findings in order of position, checked against the text."""
         found = yield from settle((yield Blocking(lambda: self._detect(text, ctx))))
         return sorted((self._checked(item, text) for item in found), key=lambda f: f.start)
 

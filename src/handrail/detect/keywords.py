@@ -49,7 +49,7 @@ def _scanner(phrases: tuple[tuple[str, ...], ...]) -> Scanner:
 
 
 class KeywordDetector(LocalDetector):
-    """Category `keywords.<label>`."""
+    """Finds whole words and phrases, in any case and accents, as category `keywords.<label>`."""
 
     name = "keywords"
 

@@ -90,7 +90,7 @@ def _is_ipv6(text: str) -> bool:
 
 
 class PiiDetector(ValueDetector):
-    """E-mail addresses, cards, national ids, IBANs, phone numbers and IP addresses."""
+    """Finds e-mail addresses, cards, national ids, IBANs, phone numbers and IP addresses."""
 
     name = "pii"
     types = ("email", "credit_card", "cpf", "cnpj", "ssn", "iban", "phone", "ip_address")

@@ -31,7 +31,7 @@ def compile_linear(pattern: str) -> Any:
 
 
 class RegexDetector(LocalDetector):
-    """Category `regex.<label>`."""
+    """Finds matches of RE2 patterns, as category `regex.<label>`."""
 
     name = "regex"
 

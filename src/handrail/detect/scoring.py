@@ -54,7 +54,7 @@ _FLAG = lazy.pattern(r"gb(?:eng|sct|wls)\x7f")
 
 
 class Score(NamedTuple):
-    """`findings` is empty unless `score` reaches the threshold."""
+    """A text's score from 0 to 1. `findings` is empty unless it reaches the threshold."""
 
     score: float
     findings: list[Finding]
@@ -105,7 +105,7 @@ def _combined(signals: list[Finding], nearby: float) -> float:
 
 
 class InjectionDetector(LocalDetector):
-    """Text that tries to give orders to the model reading it.
+    """Finds text that tries to give orders to the model reading it.
 
     A `"user"` may give orders, so only attempts on the model's own rules count. From a `"tool"`,
     orders count too.
@@ -129,6 +129,7 @@ class InjectionDetector(LocalDetector):
 
     @classmethod
     def signal_names(cls) -> set[str]:
+        """The names that `content.ignore.signals` may list."""
         return {signal.name for signal in cls.signals.values()} | _COMPUTED.keys()
 
     def find(self, view: View, marks: Marks) -> list[Finding]:
@@ -136,6 +137,7 @@ class InjectionDetector(LocalDetector):
         return self.weigh(view, evidence).findings if evidence else evidence
 
     def score(self, text: str) -> Score:
+        """The text's score from 0 to 1, with its findings if that reaches the threshold."""
         view = View(text)
         return self.weigh(view, self.evidence(view, self.marks(view)))
 
@@ -150,6 +152,7 @@ class InjectionDetector(LocalDetector):
         return [*findings, *self._invisible(view)] if view.hides_characters else findings
 
     def weigh(self, view: View, evidence: list[Finding]) -> Score:
+        """The score that this evidence adds up to."""
         learned = self._kind("learned").category
         evidence = sorted(evidence, key=lambda finding: finding.start)
         signals = _combined([f for f in evidence if f.category != learned], self.nearby)
@@ -242,7 +245,7 @@ class InjectionDetector(LocalDetector):
 
 
 class PoisoningDetector(InjectionDetector):
-    """A tool definition that carries orders for the model."""
+    """Finds orders for the model in a tool's definition."""
 
     name = "tool_poisoning"
     signals = _TOOL_SIGNALS

@@ -102,7 +102,7 @@ def _confirm_basic_auth(data: bytes, places: list[tuple[int, int]]) -> list[Span
 
 
 class SecretDetector(ValueDetector):
-    """API keys, tokens, private keys and passwords."""
+    """Finds API keys, tokens, private keys and passwords."""
 
     name = "secrets"
     types = (
