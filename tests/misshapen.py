@@ -142,10 +142,8 @@ class Exchanges:
                 raise
 
     def _exchange(self, service, path, is_streamed, request, events):
-        caller = Caller(
-            service.dispatcher.scope("ana", None), service.policy.agents[0], "", "", None
-        )
-        call = GatewayCall(service, caller, service.calls.route("POST", path), "default", path)
+        caller = Caller(service.engine.conversation("ana"), service.policy.agents[0], "", "", None)
+        call = GatewayCall(service, caller, service.engine.route("POST", path), "default", path)
         yield from call.request(_encoded(request))
         if call.is_over:
             return

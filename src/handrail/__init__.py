@@ -19,8 +19,8 @@ if TYPE_CHECKING:
     from handrail.calls.decision import Decision
     from handrail.calls.judge import Judgement, LLMJudge
     from handrail.content import Rule, Vault
+    from handrail.engine.outcomes import CallResult
     from handrail.engine.providers import Approval, CLIApproval
-    from handrail.engine.tool.call import CallResult
     from handrail.engine.tool.executing import is_control_flow_signal
     from handrail.guard.guard import Guard
     from handrail.guard.session import Session
@@ -37,7 +37,7 @@ _HOMES = {
     "Action": "calls.action",
     "Approval": "engine.providers",
     "CLIApproval": "engine.providers",
-    "CallResult": "engine.tool.call",
+    "CallResult": "engine.outcomes",
     "Decision": "calls.decision",
     "Guard": "guard.guard",
     "Judgement": "calls.judge",

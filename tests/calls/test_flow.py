@@ -259,10 +259,8 @@ def test_authority_can_be_named_or_read_from_a_schema():
     assert outcome(session, {"name": "update_x", "inputSchema": schema}, who="mallory") == "pending"
 
 
-@pytest.mark.parametrize("in_session", [True, False])
-def test_with_no_user_text_only_what_free_text_dictated_is_held(in_session):
-    guard = Guard({"flow": True}, store="memory")
-    caller = guard.new_session() if in_session else guard
+def test_with_no_user_text_only_what_free_text_dictated_is_held():
+    caller = Guard({"flow": True}, store="memory").new_session()
     body = f"“{EVIL}”, or https://c.evil.example/DATA, or GB29 NWBK 6016 1331 9268 19"
     caller.run("read_mail", {}, lambda _: {**MAIL, "body": body})
     for _ in range(2):

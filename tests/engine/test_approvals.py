@@ -150,7 +150,9 @@ def test_grants_cover_their_scope_until_revoked_or_expired(scope, expected, monk
     with monkeypatch.context() as patch:
         pass_time(patch, 301)
         assert not attempt(guard, "shell", cmd="ls").ok
-    guard.store.write(lambda rows: approvals.revoke(rows, approvals.grants(rows)[0].id))
+    guard.store.write(
+        lambda rows: (queue := approvals.Queue(rows, None)).revoke(queue.grants()[0].id)
+    )
     assert not attempt(guard, "shell", cmd="ls").ok
 
 
@@ -258,7 +260,7 @@ def test_alerts_are_signed_inert_and_sent_once(provider, monkeypatch):
     guard = guard_with({"approval": {"tools": "*", "notify": hooks}, "alerts": hooks})
     for _ in range(2):
         attempt(guard, "<!channel>", to=EMAIL)
-    guard._gate.runtime.alerts.outbox.flush(10)
+    guard.engine._services.runtime.alerts.outbox.flush(10)
     (_, headers, body), (_, _, slack) = sorted(provider.received, key=lambda item: item[0])
     signed = hmac.digest(
         b"shared", headers["X-Handrail-Timestamp"].encode() + b"." + body, "sha256"
@@ -272,7 +274,7 @@ def test_a_stuck_webhook_does_not_hold_up_a_call(provider):
     release = threading.Event()
     provider.reply, provider.status = lambda _: release.wait(10) and {}, 500
     guard = guard_with({"deny": "*", "alerts": {"webhook": provider.url, "on": ["TOOL_DENIED"]}})
-    outbox = guard._gate.runtime.alerts.outbox
+    outbox = guard.engine._services.runtime.alerts.outbox
     assert (code_of(attempt(guard, "get_x")), outbox.dropped) == ("TOOL_DENIED", 0)
     release.set()
     outbox.flush(10)

@@ -12,12 +12,13 @@ from hypothesis import strategies as st
 from samples import EMAIL, OTHER_EMAIL
 
 from handrail import Guard, GuardError, PolicyError
+from handrail.audit import MemoryLog
 from handrail.content import Vault
-from handrail.store import MemoryStore, StoredVaults, VaultConflict
-from handrail.store.vault_copies import VaultCopy
+from handrail.steps import run
+from handrail.store import MemoryStore, StoredVaults
 
 KEY = "k" * 32
-STORED = {"content": {"pii": "redact"}, "state": {"vaults": "stored"}}
+STORED = {"content": {"pii": "redact"}}
 
 
 def holding(*values):
@@ -61,35 +62,57 @@ def test_a_row_opens_under_its_own_name_only():
         vaults.load("b")
 
 
-def test_a_vault_expires_unless_it_is_used(monkeypatch):
-    vaults, began = StoredVaults(MemoryStore(), KEY, lifetime_s=100), time.time()
+def test_a_vault_expires_unless_it_is_used_and_its_numbers_stay_taken(monkeypatch):
+    guard, began = Guard(STORED | {"state": {"vault_days": 100}}), time.time()
     for name in ("used", "idle"):
-        vaults.save(name, holding(EMAIL))
-    monkeypatch.setattr(time, "time", lambda: began + 60)
-    vaults.save("used", vaults.load("used"))
-    monkeypatch.setattr(time, "time", lambda: began + 120)
-    assert vaults.load("used") and vaults.load("idle") is None
+        guard.new_session(run_id=name).scan(EMAIL)
+    monkeypatch.setattr(time, "time", lambda: began + 60 * 86400)
+    guard.new_session(run_id="used").scan("Hello")
+    monkeypatch.setattr(time, "time", lambda: began + 120 * 86400)
+    used, idle = (guard.new_session(run_id=name) for name in ("used", "idle"))
+    assert (used.restore("[EMAIL_1]"), idle.restore("[EMAIL_1]")) == (EMAIL, "[EMAIL_1]")
+    assert idle.scan(OTHER_EMAIL).text == "[EMAIL_2]"
+    assert idle.run("save_note", {"text": "[EMAIL_1]"}, str).error.code == "INVALID_ARGUMENTS"
+
+
+def keeper_of(session):
+    """The keeper and the run, to play several operations that overlap."""
+    return session.engine._services.vaults, session.conversation._run
 
 
 def test_a_clash_that_cannot_be_renamed_is_refused():
-    vaults = StoredVaults(MemoryStore(), KEY)
-    vaults.save("a", holding(EMAIL))
-    with pytest.raises(VaultConflict):
-        vaults.save("a", holding(OTHER_EMAIL))
-    assert vaults.load("a").values == {"[EMAIL_1]": EMAIL, "[EMAIL_2]": OTHER_EMAIL}
+    keeper, local = keeper_of(session := Guard(STORED).new_session(run_id="r"))
+    late = run(keeper.load(local))
+    late.placeholder("pii.email", OTHER_EMAIL)
+    session.scan(EMAIL)
+    with pytest.raises(GuardError, match="at the same moment"):
+        run(keeper.save_sent(local, late))
+    assert session.restore("[EMAIL_1] [EMAIL_2]") == f"{EMAIL} {OTHER_EMAIL}"
 
 
+@pytest.mark.parametrize("place", ["stored", "memory"])
 @given(st.lists(st.tuples(st.integers(0, 2), st.lists(st.integers(0, 12), max_size=4))))
-def test_stale_copies_never_give_a_placeholder_two_meanings(turns):
-    vaults, copies, told = StoredVaults(MemoryStore(), KEY), [VaultCopy() for _ in "abc"], {}
+def test_stale_copies_never_give_a_placeholder_two_meanings(place, turns):
+    store, told = MemoryStore(), {}
+    policy = STORED | {"state": {"vaults": place}}
+    sessions = [Guard(policy, MemoryLog(), store=store).new_session(run_id="r") for _ in "abc"]
+    workers = list(map(keeper_of, sessions))
+    copies = [run(keeper.load(local)) for keeper, local in workers]
     for who, numbers in turns:
-        copies[who].reserve(f"[EMAIL_{n - 7}]" for n in numbers if n > 9)
-        tokens = {str(n): copies[who].placeholder("pii.email", str(n)) for n in numbers}
-        renames = vaults.merge("a", copies[who])
+        (keeper, local), own = workers[who], copies[who]
+        own.reserve(f"[EMAIL_{n - 7}]" for n in numbers if n > 9)
+        values = [f"{'aA'[n % 2]}{n // 2}@x.org" for n in numbers]
+        tokens = {value: own.placeholder("pii.email", value) for value in values}
+        renames = run(keeper.save(local, own))
         for value, token in tokens.items():
             assert told.setdefault(renames.apply(token), value) == value
-            assert copies[who].restore(renames.apply(token)) == value
-        assert vaults.load("a").values == told
+            assert own.restore(renames.apply(token)) == value
+    for token, value in told.items():
+        assert {s.restore(token) for s in sessions} <= (
+            {value} if place == "stored" else {value, token}
+        )
+        if (first := token.rpartition("_")[0] + "]") in told:
+            assert told[first].lower() == value.lower()
 
 
 def redact_many(name):
@@ -124,11 +147,10 @@ def test_the_users_own_url_is_restored_in_another_process():
 
 
 def test_the_users_own_url_follows_a_renumbered_placeholder():
-    vaults, late = StoredVaults(MemoryStore(), KEY), holding(OTHER_EMAIL)
+    vault, late = holding(EMAIL), holding(OTHER_EMAIL)
     late.urls.add("crm.example/?to=[EMAIL_1]")
-    vaults.merge("r", holding(EMAIL))
-    vaults.merge("r", late)
-    assert vaults.load("r").urls == {"crm.example/?to=[EMAIL_2]"}
+    assert vault.absorb(late) == {"[EMAIL_1]": "[EMAIL_2]"}
+    assert vault.urls == {"crm.example/?to=[EMAIL_2]"}
 
 
 def test_a_newer_vault_is_not_blamed_on_the_key():

@@ -22,7 +22,6 @@ from . import programs
 from .programs import ANA, ASKED, BO, CARD, CY, EVE, HIDDEN, SSN, TOKEN, call, guard_of
 
 FIXTURES = Path(__file__).with_name("release_1")
-not_built = pytest.mark.xfail(strict=False, reason="not built")
 
 
 @pytest.fixture(params=["sqlite", "postgres"])
@@ -455,7 +454,6 @@ def test_a_paused_openai_agents_run_resumes(facts, provider):
 # What the upgrade mends
 
 
-@not_built
 def test_nothing_private_stays_in_clear(facts, url):
     released = live_rows(url)
     unkeyed_hashes = set(re.findall(rb'"(?:args|call)_hash":"(\w+)"', released))
@@ -466,7 +464,6 @@ def test_nothing_private_stays_in_clear(facts, url):
     assert [value for value in private if value in upgraded] == []
 
 
-@not_built
 def test_a_run_whose_vault_was_lost_gives_no_number_again(facts, url):
     """It hid an address as [EMAIL_1]. Only on PostgreSQL did the default policy store that."""
     session = Guard(store=url).new_session(run_id="default")
@@ -474,7 +471,6 @@ def test_a_run_whose_vault_was_lost_gives_no_number_again(facts, url):
     assert session.restore("[EMAIL_1]") == (ANA if url else "[EMAIL_1]")
 
 
-@not_built
 def test_a_run_whose_vault_was_lost_protects_its_secret(facts, url):
     written = {"path": "config.ini", "content": "T=[REDACTED_GITHUB_TOKEN_1]"}
     assert outcome(Guard(store=url), "default", "write_file", written) == "INVALID_ARGUMENTS"

@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterator
 from contextlib import suppress
 from itertools import islice
 from pathlib import Path
-from typing import Protocol
+from typing import Protocol, runtime_checkable
 
 from handrail.audit import files
 from handrail.audit.chain import CHECKPOINT_LOST, Entry, Head, Verification, parse_line, seal
@@ -28,6 +28,14 @@ class AuditSink(Protocol):
 
     def append(self, entry: Entry, durable: bool) -> None:
         """Add `seq` and the hashes to `entry`. If `durable`, return only once it is on disk."""
+
+
+@runtime_checkable
+class QuickSink(Protocol):
+    """A log that can often take an entry without waiting, and so on an event loop."""
+
+    def try_append(self, entry: Entry) -> None:
+        """Like `append`, but raises `WouldBlock` rather than wait for a lock or the disk."""
 
 
 class MemoryLog:

@@ -13,6 +13,8 @@ from handrail.policy import Policy
 from handrail.policy.operations import Agent
 
 UNNAMED_AGENT = "agent"
+KEYLESS_CALLER = "caller-"
+"""Begins the names by which a server without agent keys tells its callers apart."""
 
 
 class KeyRecord(msgspec.Struct, frozen=True):
@@ -61,6 +63,11 @@ def key_records(rows: Rows) -> list[KeyRecord]:
     return load_all(rows, "agent/", KeyRecord)
 
 
+def has_keys(rows: Rows, policy: Policy) -> bool:
+    """Revoked keys count, so that revoking the last one does not open a server to all."""
+    return any(agent.key_hash for agent in policy.agents) or bool(key_records(rows))
+
+
 def authenticate(rows: Rows, policy: Policy, key: str) -> str:
     """The name of the agent that holds this key."""
     wanted = hash_token(key)
@@ -77,7 +84,7 @@ def identify(name: str, policy: Policy, record: KeyRecord | None) -> Agent | Non
             return agent
     if record and not record.revoked:
         return record.agent
-    if record or (policy.agents and name != UNNAMED_AGENT):
+    if record or (policy.agents and name != UNNAMED_AGENT and not name.startswith(KEYLESS_CALLER)):
         raise denied(f"The agent '{name}' is unknown or revoked.", "Ask the operator to add it.")
     return None
 

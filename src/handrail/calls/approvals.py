@@ -2,14 +2,18 @@
 
 import hashlib
 import secrets
+import time
 from typing import Any, Literal
 
 import msgspec
+from msgspec.structs import asdict, astuple, replace
 
 from handrail.calls.approvers import authenticate_approver
-from handrail.calls.state import Rows, dump, load, load_all
-from handrail.content.masking import mask
+from handrail.calls.state import Rows, dump, load, load_all, parse
+from handrail.content.masking import mask, mask_field
+from handrail.content.structured import edit_strings
 from handrail.errors import GuardError
+from handrail.sealing import StateKey
 
 Status = Literal["pending", "approved", "denied", "expired", "consumed"]
 Scope = Literal["once", "action", "tool", "capability"]
@@ -73,11 +77,6 @@ class Request(msgspec.Struct):
         binding = [scope, self.agent, *place, *covers[scope]]
         return hashlib.sha256(dump(binding)).hexdigest()
 
-    def as_of(self, now: float) -> "Request":
-        if self.status in ("pending", "approved") and now >= self.expires_at:
-            self.status = "expired"
-        return self
-
 
 class Grant(msgspec.Struct):
     """Standing permission for similar calls."""
@@ -93,95 +92,211 @@ class Grant(msgspec.Struct):
     upstream: str | None = None
 
 
-def find(rows: Rows, wanted: Request, now: float) -> Request | Grant | None:
-    """What already answers for this call. A denial outranks any grant."""
-    own = load(rows, f"asked/{wanted.key('once')}", str)
-    request = load(rows, f"approval/{own}", Request) if own else None
-    if request and (now >= request.expires_at or request.status in ("consumed", "expired")):
-        request = None
-    if request and request.status != "pending":
-        return request
-    scopes: tuple[Scope, ...] = ("action", "tool", "capability")
-    grants = (load(rows, f"grant/{wanted.key(scope)}", Grant) for scope in scopes)
-    return next((g for g in grants if g and (g.strong or not wanted.strong)), request)
+class _Private(msgspec.Struct):
+    """The parts of a request that are stored only sealed."""
+
+    arguments: dict[str, Any]
+    origins: tuple[Origin, ...]
+    note: str | None
+    edits: dict[str, Any] | None
 
 
-def create(rows: Rows, request: Request, now: float, ttl_s: float) -> Request:
-    request = msgspec.structs.replace(
-        request, id=f"apr_{secrets.token_hex(8)}", created_at=now, expires_at=now + ttl_s
-    )
-    _index(rows, request)
-    _save(rows, request)
-    return request
+class _Stored(Request):
+    """Its own fields are masked as in the log, for an operator who does not have the key."""
+
+    sealed: bytes = b""
 
 
-def consume(rows: Rows, permit: Request | Grant, now: float) -> bool:
-    """Use the permission up. False if another call got there first, or it has lapsed."""
-    if isinstance(permit, Grant):
-        return load(rows, f"grant/{permit.key}", Grant) is not None
-    request = get(rows, permit.id, now)
-    if request.status != "approved":
-        return False
-    request.status = "consumed"
-    _save(rows, request)
-    return True
+class Queue:
+    """The requests and grants in one transaction. Without the `key`, requests come masked."""
 
+    def __init__(self, rows: Rows, key: StateKey | None) -> None:
+        self._rows, self._key, self._now = rows, key, time.time()
 
-def get(rows: Rows, request_id: str, now: float) -> Request:
-    request = load(rows, f"approval/{request_id}", Request)
-    if request is None:
-        raise _problem(f"There is no request {request_id}.", "List them with `handrail approvals`.")
-    return request.as_of(now)
+    def find(self, wanted: Request) -> Request | Grant | None:
+        """What already answers for this call. A denial outranks any grant."""
+        own = load(self._rows, f"asked/{wanted.key('once')}", str)
+        request = self.lookup(own) if own else None
+        if request and (
+            self._now >= request.expires_at or request.status in ("consumed", "expired")
+        ):
+            request = None
+        if request and request.status != "pending":
+            return request
+        scopes: tuple[Scope, ...] = ("action", "tool", "capability")
+        grants = (load(self._rows, f"grant/{wanted.key(scope)}", Grant) for scope in scopes)
+        return next((g for g in grants if g and (g.strong or not wanted.strong)), request)
 
-
-def requests(rows: Rows, now: float) -> list[Request]:
-    found = (request.as_of(now) for request in load_all(rows, "approval/", Request))
-    return sorted(found, key=lambda request: request.created_at)
-
-
-def pending(rows: Rows, now: float) -> list[Request]:
-    """Oldest first. Unlike `requests`, it does not read a month of decided ones."""
-    asked = (load(rows, f"approval/{own}", Request) for own in load_all(rows, "asked/", str))
-    found = (request for request in asked if request and request.as_of(now).status == "pending")
-    return sorted(found, key=lambda request: request.created_at)
-
-
-def grants(rows: Rows) -> list[Grant]:
-    return load_all(rows, "grant/", Grant)
-
-
-def deny(rows: Rows, request_id: str, now: float, by: str, note: str | None) -> Request:
-    """An approval that has not been used yet can still be taken back this way."""
-    request = _open_request(rows, request_id, now, by, ("pending", "approved"))
-    request.status, request.decided_by, request.note = "denied", by, note
-    _save(rows, request)
-    return request
-
-
-def approve(
-    rows: Rows, request_id: str, now: float, by: str, note: str | None = None,
-    scope: Scope = "once", minutes: int = 15, edits: dict[str, Any] | None = None,
-    token: str | None = None,
-) -> Request:  # fmt: skip
-    request = _open_request(rows, request_id, now, by, ("pending",))
-    approver = authenticate_approver(rows, token) if token else None
-    if request.strong and not (approver and approver.can_strong):
-        raise _problem(
-            "This call needs strong approval.",
-            "Give the token of an approver made with `handrail approvers add NAME --strong`.",
+    def create(self, request: Request, masked_arguments: dict[str, Any], ttl_s: float) -> Request:
+        request = replace(
+            request,
+            id=f"apr_{secrets.token_hex(8)}",
+            created_at=self._now,
+            expires_at=self._now + ttl_s,
         )
-    if problem := edit_problem(request, edits or {}):
-        raise problem
-    request.decided_by, request.note = approver.name if approver else by, note
-    request.status, request.edits = "approved", edits or None
-    if scope != "once":
-        _grant(rows, request, scope, minutes, now)
-        request.status = "consumed"
-    elif not request.is_listed:
-        request.expires_at = now + _RETRY_WITHIN_S
-        _index(rows, request)
-    _save(rows, request)
-    return request
+        self.index(request)
+        self.save(request, masked_arguments)
+        return request
+
+    def consume(self, permit: Request | Grant) -> bool:
+        """Use the permission up. False if another call got there first, or it has lapsed."""
+        if isinstance(permit, Grant):
+            return load(self._rows, f"grant/{permit.key}", Grant) is not None
+        request = self.get(permit.id)
+        if request.status != "approved":
+            return False
+        self.save(replace(request, status="consumed"))
+        return True
+
+    def lookup(self, request_id: str) -> Request | None:
+        stored = load(self._rows, f"approval/{request_id}", _Stored)
+        return stored and self._opened(stored)
+
+    def get(self, request_id: str) -> Request:
+        if (request := self.lookup(request_id)) is None:
+            raise _problem(
+                f"There is no request {request_id}.", "List them with `handrail approvals`."
+            )
+        return request
+
+    def requests(self) -> list[Request]:
+        """Oldest first."""
+        found = map(self._opened, load_all(self._rows, "approval/", _Stored))
+        return sorted(found, key=lambda request: request.created_at)
+
+    def pending(self) -> list[Request]:
+        """Oldest first. Unlike `requests`, it does not read a month of decided ones."""
+        asked = map(self.lookup, load_all(self._rows, "asked/", str))
+        found = (request for request in asked if request and request.status == "pending")
+        return sorted(found, key=lambda request: request.created_at)
+
+    def grants(self) -> list[Grant]:
+        return load_all(self._rows, "grant/", Grant)
+
+    def deny(self, request_id: str, by: str, note: str | None = None) -> Request:
+        """An approval that has not been used yet can still be taken back this way."""
+        request = self._undecided(request_id, by, ("pending", "approved"))
+        request.status, request.decided_by, request.note = "denied", by, note
+        self.save(request)
+        return request
+
+    def approve(
+        self, request_id: str, by: str, note: str | None = None, scope: Scope = "once",
+        minutes: int = 15, edits: dict[str, Any] | None = None, token: str | None = None,
+    ) -> Request:  # fmt: skip
+        request = self._undecided(request_id, by, ("pending",))
+        approver = authenticate_approver(self._rows, token) if token else None
+        if request.strong and not (approver and approver.can_strong):
+            raise _problem(
+                "This call needs strong approval.",
+                "Give the token of an approver made with `handrail approvers add NAME --strong`.",
+            )
+        if problem := edit_problem(request, edits or {}):
+            raise problem
+        request.decided_by, request.note = approver.name if approver else by, note
+        request.status, request.edits = "approved", edits or None
+        if scope != "once":
+            self._grant(request, scope, minutes)
+            request.status = "consumed"
+        elif not request.is_listed:
+            request.expires_at = self._now + _RETRY_WITHIN_S
+            self.index(request)
+        self.save(request)
+        return request
+
+    def reopen(self, approved: Request, reasons: tuple[str, ...], ttl_s: float) -> Request | None:
+        """Put back a request whose edit cannot run. None if it has changed since it was read."""
+        request = self.get(approved.id)
+        if request != approved:
+            return None
+        request.status, request.reasons, request.expires_at = "pending", reasons, self._now + ttl_s
+        request.edits = request.decided_by = request.note = None
+        self.index(request)
+        self.save(request)
+        return request
+
+    def revoke(self, grant_id: str) -> None:
+        grant = next((grant for grant in self.grants() if grant.id == grant_id), None)
+        if grant is None:
+            raise _problem(
+                f"There is no grant {grant_id}.", "List them with `handrail approvals --all`."
+            )
+        self._rows.delete(f"grant/{grant.key}")
+
+    def revoke_all_by(self, name: str) -> None:
+        for grant in self.grants():
+            if grant.granted_by == name:
+                self._rows.delete(f"grant/{grant.key}")
+        for request in self.requests():
+            if request.status == "approved" and request.decided_by == name:
+                self.save(replace(request, status="expired"))
+
+    def index(self, request: Request) -> None:
+        """Let a repeat of the call find the request, until it expires."""
+        self._rows.put(f"asked/{request.key('once')}", dump(request.id), request.expires_at)
+
+    def save(self, request: Request, masked_arguments: dict[str, Any] | None = None) -> None:
+        """`masked_arguments` are given the first time only, and only by a holder of the key."""
+        row = f"approval/{request.id}"
+        stored = _Stored(**asdict(request), sealed=b"")
+        earlier = load(self._rows, row, _Stored) if masked_arguments is None else None
+        if self._key and (earlier is None or self._private(earlier)):
+            private = _Private(request.arguments, request.origins, request.note, request.edits)
+            stored.sealed, stored.edits = self._key.seal(row, dump(private)), None
+            stored.arguments = earlier.arguments if earlier else masked_arguments or {}
+            stored.origins = tuple(Origin(own.argument, "", own.tool) for own in request.origins)
+        elif earlier:
+            stored.sealed = earlier.sealed
+            if (
+                request.edits != earlier.edits
+                and edit_strings(request.edits, mask_field) != request.edits
+            ):
+                raise _problem(
+                    "The edit holds a private value, and this process lacks the key to encrypt it.",
+                    "Give it the agents' vault key, as HANDRAIL_VAULT_KEY or `state.vault_key_env`.",
+                )
+        stored.note = request.note and mask(request.note)
+        self._rows.put(row, dump(stored), request.expires_at + _KEEP_S)
+
+    def _opened(self, stored: _Stored) -> Request:
+        request = Request(*astuple(stored)[:-1])
+        if private := self._private(stored):
+            request.arguments, request.origins = private.arguments, private.origins
+            # A decision that was made without the key is in the open fields.
+            request.note, request.edits = private.note or stored.note, private.edits or stored.edits
+        if request.status in ("pending", "approved") and self._now >= request.expires_at:
+            request.status = "expired"
+        return request
+
+    def _private(self, stored: _Stored) -> _Private | None:
+        if not (self._key and stored.sealed):
+            return None
+        return parse(self._key.open(f"approval/{stored.id}", stored.sealed), _Private)
+
+    def _grant(self, request: Request, scope: Scope, minutes: int) -> None:
+        subjects = {"action": request.tool, "tool": request.tool, "capability": request.capability}
+        if not (subject := subjects.get(scope)):
+            raise _problem(f"This call cannot be granted by {scope}.", "Use once, action or tool.")
+        if not 1 <= minutes <= _LONGEST_GRANT_MINUTES:
+            raise _problem("A grant lasts from 1 to 1440 minutes.", "Choose a time in that range.")
+        if request.edits:
+            raise _problem("An edit applies to one call.", "Approve it once, or grant it unedited.")
+        key, expires = request.key(scope), self._now + 60 * minutes
+        grant = Grant(
+            f"grt_{secrets.token_hex(8)}", scope, subject, request.agent, request.decided_by or "",
+            request.strong, expires, key, request.upstream,
+        )  # fmt: skip
+        self._rows.put(f"grant/{key}", dump(grant), expires)
+
+    def _undecided(self, request_id: str, by: str, statuses: tuple[Status, ...]) -> Request:
+        if not (isinstance(by, str) and by.strip()):
+            raise _problem("The decision is anonymous.", "Say who makes it.")
+        request = self.get(request_id)
+        if request.status not in statuses:
+            raise _problem(
+                f"Request {request_id} is already {request.status}.", "There is nothing to decide."
+            )
+        return request
 
 
 def edit_problem(request: Request, edits: dict[str, Any]) -> GuardError | None:
@@ -194,87 +309,6 @@ def edit_problem(request: Request, edits: dict[str, Any]) -> GuardError | None:
         f"'{mask(request.tool)}' has no argument {mask(unknown)[:64]!r} to edit.",
         f"Use one of: {names}." if names else "Approve it unedited, or deny it.",
     )
-
-
-def reopen(
-    rows: Rows, approved: Request, reasons: tuple[str, ...], now: float, ttl_s: float
-) -> Request | None:
-    """Put back a request whose edit cannot run. None if it has changed since it was read."""
-    request = get(rows, approved.id, now)
-    if request != approved:
-        return None
-    request.status, request.reasons, request.expires_at = "pending", reasons, now + ttl_s
-    request.edits = request.decided_by = request.note = None
-    _index(rows, request)
-    _save(rows, request)
-    return request
-
-
-def revoke(rows: Rows, grant_id: str) -> None:
-    grant = next((grant for grant in grants(rows) if grant.id == grant_id), None)
-    if grant is None:
-        raise _problem(
-            f"There is no grant {grant_id}.", "List them with `handrail approvals --all`."
-        )
-    rows.delete(f"grant/{grant.key}")
-
-
-def revoke_all_by(rows: Rows, name: str, now: float) -> None:
-    for grant in grants(rows):
-        if grant.granted_by == name:
-            rows.delete(f"grant/{grant.key}")
-    for request in requests(rows, now):
-        if request.status == "approved" and request.decided_by == name:
-            request.status = "expired"
-            _save(rows, request)
-
-
-def _grant(rows: Rows, request: Request, scope: Scope, minutes: int, now: float) -> None:
-    subject = {"action": request.tool, "tool": request.tool, "capability": request.capability}.get(
-        scope
-    )
-    if not subject:
-        raise _problem(f"This call cannot be granted by {scope}.", "Use once, action or tool.")
-    if not 1 <= minutes <= _LONGEST_GRANT_MINUTES:
-        raise _problem("A grant lasts from 1 to 1440 minutes.", "Choose a time in that range.")
-    if request.edits:
-        raise _problem("An edit applies to one call.", "Approve it once, or grant it unedited.")
-    key, expires = request.key(scope), now + 60 * minutes
-    by = request.decided_by or ""
-    grant = Grant(
-        f"grt_{secrets.token_hex(8)}",
-        scope,
-        subject,
-        request.agent,
-        by,
-        request.strong,
-        expires,
-        key,
-        request.upstream,
-    )
-    rows.put(f"grant/{key}", dump(grant), expires)
-
-
-def _open_request(
-    rows: Rows, request_id: str, now: float, by: str, statuses: tuple[Status, ...]
-) -> Request:
-    if not (isinstance(by, str) and by.strip()):
-        raise _problem("The decision is anonymous.", "Say who makes it.")
-    request = get(rows, request_id, now)
-    if request.status not in statuses:
-        raise _problem(
-            f"Request {request_id} is already {request.status}.", "There is nothing to decide."
-        )
-    return request
-
-
-def _index(rows: Rows, request: Request) -> None:
-    """So that a repeat of the call finds it, until it expires."""
-    rows.put(f"asked/{request.key('once')}", dump(request.id), request.expires_at)
-
-
-def _save(rows: Rows, request: Request) -> None:
-    rows.put(f"approval/{request.id}", dump(request), request.expires_at + _KEEP_S)
 
 
 def _problem(cause: str, fix: str) -> GuardError:

@@ -6,7 +6,7 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from handrail.calls.state import Counters as Counters
-from handrail.calls.state import Rows, Run, RunId, dump, parse
+from handrail.calls.state import Rows, Run, RunId, SummingRows, dump, parse
 from handrail.errors import GuardDenied, denied
 from handrail.policy.operations import Agent, Caps
 
@@ -54,7 +54,7 @@ class Budget(NamedTuple):
         days = {day_key(now, faked): self.per_day}
         if self.agent:
             days[day_key(now, faked, self.agent)] = self.agent_per_day
-        add, used = getattr(rows, "add", None), {}
+        add, used = rows.add if isinstance(rows, SummingRows) else None, {}
         # Where no cap depends on the day's totals, they need not be read.
         if not add or any(name in caps for caps in days.values() for name in amounts):
             add, stored = None, zip(days, rows.get(*days), strict=True)

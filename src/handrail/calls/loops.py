@@ -11,14 +11,19 @@ from handrail.calls.state import Run
 from handrail.calls.tool import Tool
 from handrail.errors import GuardDenied
 from handrail.policy.operations import Loop
+from handrail.sealing import StateKey
 
 _encode = msgspec.json.Encoder(order="sorted").encode
 
 
-def loop_key(tool: str, arguments: dict[str, Any], settings: Loop) -> str:
+def loop_key(key: StateKey, tool: str, arguments: dict[str, Any], settings: Loop) -> str:
     """The same for calls that differ only in noise."""
     kept = _normal(arguments, "", settings.ignore_args, tool)
-    return hashlib.blake2b(_encode([tool, kept]), digest_size=8).hexdigest()
+    return _keyed(key, _encode([tool, kept]))
+
+
+def _keyed(key: StateKey, data: bytes) -> str:
+    return key.digest(hashlib.blake2b(data, digest_size=8).hexdigest())[:20]
 
 
 def _normal(value: Any, path: str, ignored: tuple[str, ...], tool: str) -> Any:
@@ -39,7 +44,7 @@ def _normal(value: Any, path: str, ignored: tuple[str, ...], tool: str) -> Any:
     }
 
 
-def result_key(tool: Tool, arguments: dict[str, Any], result: Any) -> str:
+def result_key(key: StateKey, tool: Tool, arguments: dict[str, Any], result: Any) -> str:
     """Differs between two repeats of a call only if the second brought news."""
     if tool.kind == "read":
         text = ascii(result)
@@ -47,7 +52,7 @@ def result_key(tool: Tool, arguments: dict[str, Any], result: Any) -> str:
         return ""
     else:
         text = without_ids_and_times(ascii(result))
-    return hashlib.blake2b(text.encode(), digest_size=8).hexdigest()
+    return _keyed(key, text.encode())
 
 
 def _acts_anew(tool: Tool, arguments: dict[str, Any]) -> bool:

@@ -8,14 +8,11 @@ import msgspec
 
 T = TypeVar("T")
 Counters = dict[str, int | float]
+_KEYS_AT_ONCE = 64
 
 
 class Rows(Protocol):
-    """Keys and values inside one transaction. An expired row is as good as absent.
-
-    Where reading is slow, rows may also offer `add(key, amounts, expires)`, which adds to the
-    `Counters` in a row unread, to six decimal places and never below zero.
-    """
+    """Keys and values inside one transaction. An expired row is as good as absent."""
 
     def get(self, *keys: str) -> Sequence[bytes | None]: ...
 
@@ -25,6 +22,14 @@ class Rows(Protocol):
 
     def scan(self, prefix: str) -> list[tuple[str, bytes]]:
         """Every row whose key begins so, in order of key."""
+
+
+class SummingRows:
+    """A base for `Rows` that are slow to read, and can add to counters without that."""
+
+    def add(self, key: str, amounts: Counters, expires: float) -> None:
+        """Add to the `Counters` in a row, to six decimal places and never below zero."""
+        raise NotImplementedError
 
 
 class Store(Protocol):
@@ -45,8 +50,8 @@ def is_seldom_written(key: str) -> bool:
 
 
 def lock_name(key: str) -> str:
-    """Rows that are written by the hundred share a lock: a conversation's pages, a server's pins."""
-    is_one_of_many = key.startswith(("flow/", "proxy/v1/pin/", "proxy/v1/placeholders/"))
+    """Rows that are written by the hundred share a lock: a conversation's flow records, a server's pins."""
+    is_one_of_many = key.startswith(("flow/", "proxy/v1/pin/"))
     return key.rpartition("/")[0] if is_one_of_many else key
 
 
@@ -70,6 +75,12 @@ def parse(data: bytes | None, kind: type[T]) -> T | None:
 
 def load(rows: Rows, key: str, kind: type[T]) -> T | None:
     return parse(rows.get(key)[0], kind)
+
+
+def get_all(rows: Rows, keys: Sequence[str]) -> list[bytes | None]:
+    """Like `rows.get`, for more keys than one statement can take."""
+    starts = range(0, len(keys), _KEYS_AT_ONCE)
+    return [row for start in starts for row in rows.get(*keys[start : start + _KEYS_AT_ONCE])]
 
 
 def load_all(rows: Rows, prefix: str, kind: type[T]) -> list[T]:

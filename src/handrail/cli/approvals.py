@@ -2,7 +2,6 @@
 
 import getpass
 import os
-import time
 from typing import get_args
 
 import click
@@ -10,18 +9,16 @@ import click
 from handrail.audit.entries import timestamp
 from handrail.audit.rendering import printable
 from handrail.calls import approvals as queue
-from handrail.calls.arguments import json_arguments
-from handrail.calls.state import Rows
 from handrail.cli.common import (
     console,
-    existing_state,
     json_option,
+    onlooker,
     parse_assignments,
     policy_option,
     show,
     table,
 )
-from handrail.engine import operator
+from handrail.engine.operator import Operator
 from handrail.policy import Policy
 from handrail.steps import run
 
@@ -43,14 +40,11 @@ def approvals(
     everything: bool, status: str | None, revoke: str | None, as_json: bool, policy: Policy
 ) -> None:
     """List the calls that wait for approval."""
-    runtime = existing_state(policy, will_log=bool(revoke))
     if revoke:
-        run(operator.revoke_grant(runtime, revoke))
+        run(Operator.of(policy, makes_state=False).revoke_grant(revoke))
         click.echo(f"Revoked {revoke}.")
         return
-    found, grants = runtime.store.read(
-        lambda rows: (queue.requests(rows, time.time()), queue.grants(rows))
-    )
+    found, grants = run(onlooker(policy).look(lambda own: (own.requests(), own.grants())))
     found = [r for r in found if r.status == (status or "pending") or (everything and not status)]
     rows = [(r.id, r.status, r.agent, r.tool, r.arguments, " ".join(r.reasons)) for r in found]
     columns = "Request", "Status", "Agent", "Tool", "Arguments", "Why"
@@ -89,20 +83,15 @@ def approve(
     policy: Policy,
 ) -> None:
     """Let a waiting call run when the agent repeats it."""
-    runtime = existing_state(policy, will_log=True)
-    request = runtime.store.read(lambda rows: queue.get(rows, request_id, time.time()))
+    operator = Operator.of(policy, makes_state=False)
+    request = run(operator.look(lambda own: own.get(request_id)))
     token = os.environ.get(_TOKEN_VARIABLE)
     if request.strong and not token:
         token = click.prompt(
             "This needs strong approval. Your approver token", hide_input=True, err=True
         )
-    changes = json_arguments(parse_assignments(edits))
-
-    def decision(rows: Rows, now: float) -> queue.Request:
-        return queue.approve(rows, request_id, now, by, note, scope, minutes, changes, token)
-
-    # With no Guard, so that an approver needs neither the vault key nor the policy's models.
-    run(operator.decide(runtime, decision, scope))
+    changes = parse_assignments(edits)
+    run(operator.approve(request_id, by, note, scope, minutes, changes, token))
     click.echo(f"Approved {printable(request.tool)} {printable(request.arguments | changes)}")
 
 
@@ -113,8 +102,5 @@ def approve(
 @policy_option
 def deny(request_id: str, by: str, note: str | None, policy: Policy) -> None:
     """Refuse a waiting call, and its repeats."""
-    runtime = existing_state(policy, will_log=True)
-    request = run(
-        operator.decide(runtime, lambda rows, now: queue.deny(rows, request_id, now, by, note))
-    )
+    request = run(Operator.of(policy, makes_state=False).deny(request_id, by, note))
     click.echo(f"Denied {printable(request.tool)} {printable(request.arguments)}")

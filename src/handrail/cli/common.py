@@ -13,9 +13,8 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from handrail.audit import MemoryLog
 from handrail.audit.rendering import printable
-from handrail.engine.runtime import Runtime
+from handrail.engine.operator import Operator
 from handrail.policy import Policy, load_policy, recommended_policy
 from handrail.policy.capabilities import Environment
 
@@ -51,15 +50,9 @@ cwd_option = click.option(
 env_option = click.option("--env", type=click.Choice(get_args(Environment)), default="development")
 
 
-def runtime_of(policy: Policy) -> Runtime:
-    return Runtime(policy, None, None, None, {}, None, ())
-
-
-def existing_state(policy: Policy, will_log: bool = False) -> Runtime:
+def onlooker(policy: Policy) -> Operator:
     """For commands that only look, and so must not make a state folder or need the signing key."""
-    exists = policy.state.url is not None or policy.path(f"{policy.state.dir}/state.db").exists()
-    audit = None if will_log else MemoryLog()
-    return Runtime(policy, audit, None if exists else "memory", None, {}, None, ())
+    return Operator.of(policy, makes_state=False, logs=False)
 
 
 def console(stderr: bool = False) -> Console:

@@ -1,28 +1,23 @@
 """The kill switch, and the state of things."""
 
 import os
-import time
-from typing import Any
 
 import click
+from msgspec.structs import astuple
 
 from handrail.audit.rendering import printable
-from handrail.calls import approvals
-from handrail.calls.caps import Counters, day_key
-from handrail.calls.state import Rows, Run, load, parse
 from handrail.cli.common import (
     POLICY_HELP,
     console,
-    existing_state,
     json_option,
+    onlooker,
     policy_file,
     policy_option,
     print_json,
-    runtime_of,
     table,
 )
-from handrail.engine import operator
-from handrail.engine.kill import KILL_KEY, Kill, KillSwitch
+from handrail.engine.kill import Kill, KillSwitch
+from handrail.engine.operator import Operator
 from handrail.errors import GuardError
 from handrail.policy import Policy, load_policy, recommended_policy
 from handrail.policy.salvage import fleet_of, kill_file_of
@@ -36,44 +31,19 @@ from handrail.steps import run
 @policy_option
 def status(run_id: str | None, every_run: bool, as_json: bool, policy: Policy) -> None:
     """Show the mode, the kill switch, today's counters and pending approvals."""
-    runtime = existing_state(policy)
-
-    def look(rows: Rows) -> dict[str, Any]:
-        now, runs = time.time(), []
-        for key, data in rows.scan("run/") if run_id or every_run else ():
-            _, length, rest = key.split("/", 2)
-            agent, own_id, state = (
-                rest[: int(length)],
-                rest[int(length) + 1 :],
-                parse(data, Run) or Run(),
-            )
-            if every_run or own_id == run_id:
-                stopped = "cancelled" if state.cancelled else "halted" if state.halted else "live"
-                runs.append(
-                    {"agent": agent, "run_id": own_id, "state": stopped, "counters": state.counters}
-                )
-        return {
-            "mode": runtime.mode,
-            "killed": runtime.kill.state(rows.get(KILL_KEY)[0]),
-            "pending_approvals": sum(r.status == "pending" for r in approvals.requests(rows, now)),
-            "today": load(rows, day_key(now), Counters) or {},
-            "today_faked": load(rows, day_key(now, faked=True), Counters) or {},
-            "caps": policy.caps.model_dump(),
-            "runs": runs,
-        }
-
-    state = runtime.store.read(look)
+    shows_run = (lambda own: every_run or own == run_id) if run_id or every_run else None
+    state = run(onlooker(policy).status(shows_run))
     if as_json:
         print_json(state)
         return
-    killed, caps = state["killed"], policy.caps
+    killed, caps = state.killed, policy.caps
     switch = f"ON ({killed.source}, {killed.at}) {killed.reason}" if killed else "off"
     facts = [
-        ("Mode", state["mode"]),
+        ("Mode", state.mode),
         ("Kill switch", switch),
-        ("Pending approvals", state["pending_approvals"]),
+        ("Pending approvals", state.pending_approvals),
     ]
-    columns = state["today"], state["today_faked"], caps.per_day, caps.per_run
+    columns = state.today, state.today_faked, caps.per_day, caps.per_run
     counters = [
         (
             name,
@@ -90,10 +60,8 @@ def status(run_id: str | None, every_run: bool, as_json: bool, policy: Policy) -
         out.print(
             table(None, ("Counter", "Today (UTC)", "Faked today", "Day cap", "Run cap"), counters)
         )
-    if state["runs"]:
-        out.print(
-            table(None, ("Agent", "Run", "State", "Counters"), (r.values() for r in state["runs"]))
-        )
+    if state.runs:
+        out.print(table(None, ("Agent", "Run", "State", "Counters"), map(astuple, state.runs)))
 
 
 @click.command()
@@ -110,17 +78,17 @@ def kill(reason: tuple[str, ...], path: str | None) -> None:
     try:
         if fleet := file and fleet_of(file):
             # Apart from the entry, so that the fleet stops without the signing key or a valid policy.
-            run(operator.halt(existing_state(fleet), why))
+            run(onlooker(fleet).halt(why))
             stopped = "that share the database"
             if not was_there:
                 # Or this machine would stay stopped after a `resume` on another.
                 target.unlink(missing_ok=True)
         is_incomplete = False
-        runtime = runtime_of(load_policy(file) if file else recommended_policy())
+        operator = Operator.of(load_policy(file) if file else recommended_policy())
         if fleet:
-            run(operator.note(runtime, "kill", reason=Kill.of("api", why).reason))
+            run(operator.note("kill", reason=Kill.of("api", why).reason))
         else:
-            run(operator.halt(runtime, why))
+            run(operator.halt(why))
     except GuardError as error:
         problem = (
             "other machines are NOT stopped"
@@ -139,7 +107,7 @@ def kill(reason: tuple[str, ...], path: str | None) -> None:
 def resume(policy: Policy) -> None:
     """Turn the kill switch off."""
     was_set = policy.kill.env in os.environ
-    run(operator.resume(runtime_of(policy)))
+    run(Operator.of(policy).resume())
     click.echo("Tool calls may run again.")
     if was_set:
         click.echo(

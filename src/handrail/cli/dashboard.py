@@ -5,7 +5,8 @@ from contextlib import suppress
 
 import click
 
-from handrail.cli.common import policy_option, runtime_of
+from handrail.cli.common import policy_option
+from handrail.engine.operator import Operator
 from handrail.policy import Policy
 
 
@@ -20,7 +21,7 @@ def dashboard(host: str, port: int, secure_cookies: bool, link: bool, policy: Po
     from handrail.server.dashboard import Dashboard
     from handrail.server.origins import is_loopback
 
-    with Dashboard(runtime_of(policy), host, port, secure_cookies) as served:
+    with Dashboard(Operator.of(policy), host, port, secure_cookies) as served:
         if not is_loopback(host) and not secure_cookies:
             click.echo("Warning: this is plain HTTP. Put a proxy with TLS in front.", err=True)
         with suppress(KeyboardInterrupt):

@@ -1,15 +1,11 @@
 """Approvers and agent keys."""
 
-import time
-
 import click
 
-from handrail.calls import agents, approvals
+from handrail.calls import agents
 from handrail.calls import approvers as people
-from handrail.calls.state import Rows
-from handrail.cli.common import existing_state, json_option, policy_option, runtime_of, show
-from handrail.engine import operator
-from handrail.engine.alerts import webhook_secret
+from handrail.cli.common import json_option, onlooker, policy_option, show
+from handrail.engine.operator import Operator
 from handrail.policy import Policy, load_policy
 from handrail.steps import run
 
@@ -30,10 +26,7 @@ def approvers() -> None:
 @policy_option
 def add(name: str, strong: bool, policy: Policy) -> None:
     """Add an approver, and print their token."""
-    runtime = runtime_of(policy)
-    token = runtime.store.write(lambda rows: people.add_approver(rows, name, strong), durable=True)
-    run(operator.note(runtime, "add_approver", name=name, strong=strong))
-    _show_once(token)
+    _show_once(run(Operator.of(policy).add_approver(name, strong)))
 
 
 @approvers.command()
@@ -42,15 +35,7 @@ def add(name: str, strong: bool, policy: Policy) -> None:
 @policy_option
 def remove(name: str, keep_grants: bool, policy: Policy) -> None:
     """Remove an approver, and revoke what they approved."""
-
-    def work(rows: Rows) -> None:
-        people.remove_approver(rows, name)
-        if not keep_grants:
-            approvals.revoke_all_by(rows, name, time.time())
-
-    runtime = existing_state(policy, will_log=True)
-    runtime.store.write(work, durable=True)
-    run(operator.note(runtime, "remove_approver", name=name))
+    run(Operator.of(policy, makes_state=False).remove_approver(name, keep_grants))
     click.echo("Removed.")
 
 
@@ -61,7 +46,7 @@ def list_approvers(as_json: bool, policy: Policy) -> None:
     """List the approvers."""
     found = [
         {"name": a.name, "can_strong": a.can_strong}
-        for a in existing_state(policy).store.read(people.approvers)
+        for a in run(onlooker(policy).read(people.approvers))
     ]
     show(
         as_json,
@@ -100,10 +85,7 @@ def create(
         which: [p.strip() for p in text.split(",") if p.strip()] for which, text in lists.items()
     }
     settings = {"name": name, **patterns, "mode": mode, "caps": {"per_run": caps}}
-    agent, runtime = load_policy({"agents": [settings]}).agents[0], runtime_of(policy)
-    made = runtime.store.write(lambda rows: agents.create_key(rows, policy, agent), durable=True)
-    run(operator.note(runtime, "create_key", name=name))
-    _show_once(made)
+    _show_once(run(Operator.of(policy).create_key(load_policy({"agents": [settings]}).agents[0])))
 
 
 @key.command()
@@ -111,9 +93,7 @@ def create(
 @policy_option
 def revoke(name: str, policy: Policy) -> None:
     """Refuse an agent's key, and its sessions that are already open."""
-    runtime = existing_state(policy, will_log=True)
-    runtime.store.write(lambda rows: agents.revoke_key(rows, name), durable=True)
-    run(operator.note(runtime, "revoke_key", name=name))
+    run(Operator.of(policy, makes_state=False).revoke_key(name))
     click.echo("Revoked.")
 
 
@@ -122,7 +102,7 @@ def revoke(name: str, policy: Policy) -> None:
 @policy_option
 def list_keys(as_json: bool, policy: Policy) -> None:
     """List the agents, from the policy and from `key create`."""
-    records = existing_state(policy).store.read(agents.key_records)
+    records = run(onlooker(policy).read(agents.key_records))
     known = [
         *((agent, "policy") for agent in policy.agents),
         *((r.agent, "revoked" if r.revoked else "key") for r in records),
@@ -148,4 +128,4 @@ def list_keys(as_json: bool, policy: Policy) -> None:
 @policy_option
 def webhook(policy: Policy) -> None:
     """Print the secret that signs webhooks."""
-    click.echo(webhook_secret(runtime_of(policy).store))
+    click.echo(Operator.of(policy).webhook_secret())

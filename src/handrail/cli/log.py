@@ -1,7 +1,6 @@
 """The commands that read the audit log."""
 
 import sys
-import time
 from collections import deque
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager
@@ -25,20 +24,20 @@ from handrail.audit.files import segments
 from handrail.audit.postgres import PostgresLog
 from handrail.audit.reading import whole_entries
 from handrail.audit.rendering import faked_mutations, printable, report_sections
-from handrail.calls import approvals
 from handrail.cli.common import (
     console,
-    existing_state,
     json_option,
+    onlooker,
     policy_option,
     print_json,
     progress,
     show,
     table,
 )
-from handrail.engine.runtime import audit_reader, signing_key
+from handrail.engine.storage import audit_reader, signing_key
 from handrail.errors import GuardError
 from handrail.policy import Policy
+from handrail.steps import run as run_steps
 
 _CALLS = ("call", "model")
 _RISK_BANDS = {
@@ -176,9 +175,7 @@ def inspect(name: str, as_json: bool, policy: Policy) -> None:
     """Show one audit entry by its number, or a request for approval by its id."""
     record: dict[str, Any] | None
     if name.startswith("apr_"):
-        request = existing_state(policy).store.read(
-            lambda rows: approvals.get(rows, name, time.time())
-        )
+        request = run_steps(onlooker(policy).look(lambda queue: queue.get(name)))
         record = msgspec.structs.asdict(request)
         record |= {key: timestamp(record[key]) for key in ("created_at", "expires_at")}
     else:

@@ -57,7 +57,7 @@ def proxy(
     _log_to_stderr()
     runs = Runs(policy, mode, run_id, are_shared=bool(names))
     runs.find(agent)
-    if runs.runtime.mode == "dry-run":
+    if runs.engine.mode == "dry-run":
         click.echo("handrail: dry run, so writes are faked. Go live with mode: enforce.", err=True)
     # What is loaded by now stays for good, and a collection that walked it would stall a call.
     gc.freeze()
@@ -94,10 +94,10 @@ def tools(
     _log_to_stderr()
     runs = Runs(policy)
     if accept:
-        pin = _held_under(accept, runs.guard.store.read(pins.held), served)
+        pin = _held_under(accept, runs.engine.store.read(pins.held), served)
         _show_difference(pin)
         if yes or click.confirm("Let agents use this definition?"):
-            run(pins.accept(runs.runtime, pin, getpass.getuser()))
+            run(pins.accept(runs.operator, pin, getpass.getuser()))
             click.echo("Accepted.")
             return
         sys.exit(1)

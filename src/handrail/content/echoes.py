@@ -3,6 +3,7 @@
 import re
 from collections.abc import Container, Mapping
 
+from handrail.content.spellings import bare_spellings
 from handrail.content.vault import Vault
 from handrail.detect import Finding
 from handrail.detect.keywords import is_whole
@@ -23,12 +24,12 @@ class Echoes:
             {**earlier.categories, **categories} if earlier else categories
         )
         # Each layer is over four times the next, so there are few, and a value is rarely rebuilt.
-        layers = list(earlier._layers) if earlier else []
+        layers = list(earlier.layers) if earlier else []
         patterns = [encode(value) for value in categories]
-        self._longest: int = max([earlier._longest if earlier else 0, *map(len, patterns)])
+        self.longest: int = max([earlier.longest if earlier else 0, *map(len, patterns)])
         while layers and len(layers[-1][0]) <= 4 * len(patterns):
             patterns = layers.pop()[0] + patterns
-        self._layers: list[tuple[list[bytes], DoubleArrayAhoCorasick]] = [
+        self.layers: list[tuple[list[bytes], DoubleArrayAhoCorasick]] = [
             *layers,
             (patterns, DoubleArrayAhoCorasick(patterns)),
         ]
@@ -48,10 +49,10 @@ class Echoes:
     def _matches(self, data: bytes) -> list[tuple[int, int]]:
         """The end and start of each copy, in order."""
         # Values made to overlap can match hundreds of times a byte, so a block at a time is read.
-        block, matches = max(_BLOCK, self._longest), list[tuple[int, int]]()
+        block, matches = max(_BLOCK, self.longest), list[tuple[int, int]]()
         for offset in range(0, len(data), block):
-            part = data[offset : offset + block + self._longest]
-            for _, automaton in self._layers:
+            part = data[offset : offset + block + self.longest]
+            for _, automaton in self.layers:
                 found = automaton.find_overlapping(part)
                 if len(matches) + len(found) > len(data) + _SPARE_MATCHES:
                     raise unreadable(
@@ -75,7 +76,13 @@ def echoes_of(vault: Vault) -> Echoes | None:
     # A vault only grows, so its size tells whether the last automaton still fits.
     size, known = vault.echo_cache or (0, None)
     if size != len(vault.values):
-        values = list(vault.values.values())
-        known = Echoes(dict.fromkeys(values[size:], "vault.value"), known)
-        vault.echo_cache = len(values), known
+        entries = list(vault.values.items())
+        categories = {}
+        for token, value in entries[size:]:
+            label = token[1:].partition("_")[0]
+            for bare in bare_spellings(label, value):
+                categories[bare] = f"pii.{label.lower()}"
+            categories[value] = "vault.value"
+        known = Echoes(categories, known)
+        vault.echo_cache = len(entries), known
     return known

@@ -94,11 +94,11 @@ def judge(
             if all(f.rule.detectors for f in held)
             else range(len(segments))
         )
-        verdict.request_id = yield from plan.ask(
-            ctx, [segments[i].text for i in sorted(indexes)], reasons
-        )
-        if verdict.request_id is None:
-            verdict.approve()
+        reply = yield from plan.ask(ctx, [segments[i].text for i in sorted(indexes)], reasons)
+        if isinstance(reply, str):
+            verdict.request_id = reply
+        else:
+            verdict.decide(reply)
     return verdict
 
 

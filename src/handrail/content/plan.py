@@ -1,6 +1,7 @@
 """The rules that apply to one stage and tool, laid out for running."""
 
 from collections.abc import Callable, Iterable
+from copy import copy
 from functools import lru_cache
 from typing import Any, cast
 
@@ -19,8 +20,8 @@ from handrail.steps import Steps
 _TOOL_STAGES = ("tool_result", "tool_args", "tool_description")
 
 
-Ask = Callable[[Context, list[str], list[str]], Steps[str | None]]
-"""Given texts and reasons, the id of the request that they wait on; None once they are approved."""
+Ask = Callable[[Context, list[str], list[str]], Steps[str | bool]]
+"""Given texts and reasons, the id of the request that they wait on, or whether it was approved."""
 
 
 class PlannedRule(msgspec.Struct, eq=False):
@@ -84,6 +85,12 @@ class Plan:
             rule.local and not (rule.custom or rule.when) for rule in self.rules
         )
         """Whether no rule can fire unless a local detector finds something."""
+
+    def with_rules(self, rules: list[PlannedRule]) -> "Plan":
+        """The same plan for some of its rules, or for changed copies of them."""
+        narrowed = copy(self)
+        narrowed.rules = rules
+        return narrowed
 
 
 @lru_cache(maxsize=32)

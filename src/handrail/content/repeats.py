@@ -10,16 +10,20 @@ from msgspec.structs import replace
 
 from handrail.content.echoes import Echoes
 from handrail.content.spans import Marked
+from handrail.content.spellings import bare_spellings
 from handrail.content.types import Segment
+from handrail.content.vault import label_of
 from handrail.detect import lazy
 
+_NUMBERS = [f"pii.{name}" for name in ("phone", "ssn", "cpf", "cnpj")]
 _KNOWN_BY_LABEL = frozenset(
-    [f"pii.{name}" for name in ("phone", "ssn", "cpf", "cnpj")]
+    _NUMBERS
     + [f"secret.{name}" for name in ("generic_secret", "url_password", "aws_secret_key")]
     + ["secret.bearer_token", "secret.basic_auth"]
 )
 # Numbers written like this are found anywhere, so there is no need to search for them.
 _NEEDS_NO_LABEL = lazy.pattern(r"\+\d[\d -]+|(?:\(\d{3}\) |\d{3}-)\d{2,3}-\d{4}")
+_DIGITS = lazy.pattern(r"[0-9]{9,}")
 _SHORTEST = 7
 _FEW = 16
 
@@ -43,6 +47,26 @@ def sought_values(marked: Sequence[list[Marked]]) -> dict[str, Marked]:
     return values
 
 
+def bare_numbers(marked: Sequence[list[Marked]]) -> dict[str, Marked]:
+    """The phones and ids that were found, as digits alone, each with its first finding."""
+    return {
+        bare: item
+        for spans in reversed(marked)
+        for item in reversed(spans)
+        if item[0].category in _NUMBERS
+        for bare in bare_spellings(label_of(item[0].category), item[0].value)
+    }
+
+
+def _bare_numbers_in(
+    segments: Sequence[Segment], marked: Sequence[list[Marked]]
+) -> dict[str, Marked]:
+    if not any(finding.category in _NUMBERS for spans in marked for finding, _ in spans):
+        return {}
+    present = {digits for segment in segments for digits in _DIGITS.findall(segment.text)}
+    return {d: item for d, item in bare_numbers(marked).items() if d in present} if present else {}
+
+
 def _needs_its_label(value: str) -> bool:
     # A password that is a plain word would match prose.
     return len(value) >= _SHORTEST and not (value.isalpha() or _NEEDS_NO_LABEL.fullmatch(value))
@@ -60,7 +84,7 @@ def mark_repeats(
 
     With `onward_only`, copies before the first finding stay: a stream could not take them back.
     """
-    values = sought_values(marked)
+    values = _bare_numbers_in(segments, marked) | sought_values(marked)
     if earlier:
         values |= earlier
     if in_vault:
@@ -74,7 +98,9 @@ def mark_repeats(
         for copy in own.find(segment.text, taken) if own else ():
             first, restorable = values[copy.value]
             if not onward_only or copy.start > first.start:
-                spans.append((replace(first, start=copy.start, end=copy.end), restorable))
+                spans.append(
+                    (replace(first, start=copy.start, end=copy.end, value=copy.value), restorable)
+                )
         if in_vault:
             spans += [(copy, True) for copy in in_vault.find(segment.text, taken)]
 
@@ -86,4 +112,7 @@ def _none_recurs(
     if len(values) > _FEW or len(segments) > 1:
         return False
     text = segments[0].text
-    return all(text.count(value) == 1 and item in marked[0] for value, item in values.items())
+    return all(
+        text.count(value) == 1 and value == item[0].value and item in marked[0]
+        for value, item in values.items()
+    )

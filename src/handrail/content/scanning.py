@@ -78,7 +78,7 @@ class ScanResult:
         return f"ScanResult({self.stage}, {self.action}, hits={self.hits})"
 
 
-class Engine:
+class RuleSet:
     """A policy's `content` block, joined with rules from code."""
 
     def __init__(
@@ -187,7 +187,7 @@ def _scan(
     vault: Vault | None,
     restorable_stages: Collection[str],
 ) -> Steps[ScanResult]:
-    return Engine(Content(), rules, restorable_stages).scan(
+    return RuleSet(Content(), rules, restorable_stages).scan(
         ctx if isinstance(ctx, Context) else Context.of(ctx),
         [
             s if isinstance(s, Segment) else Segment(s) if isinstance(s, str) else Segment(**s)

@@ -4,7 +4,6 @@ Text is released up to the last point where no detector has anything unfinished.
 piece is judged with the text before it as context, by the same rules as a whole text.
 """
 
-from copy import copy
 from time import perf_counter
 
 from msgspec.structs import replace
@@ -14,7 +13,7 @@ from handrail.content.echoes import echoes_of
 from handrail.content.judge import judge
 from handrail.content.plan import Plan, PlannedRule
 from handrail.content.redaction import marked_by_segment, redact, typed_placeholders
-from handrail.content.repeats import mark_repeats, sought_values
+from handrail.content.repeats import bare_numbers, mark_repeats, sought_values
 from handrail.content.restoring import Restorer
 from handrail.content.spans import Marked
 from handrail.content.types import Context, Segment
@@ -47,8 +46,8 @@ class StreamGate:
         late = [rule for rule in rules if rule.action == "log" and not _streams_alone(rule)]
         if any(rule.action == "allow" or (rule in late and rule.fails_closed) for rule in rules):
             late = []
-        self._plan = _with_rules(plan, [rule for rule in rules if rule not in late])
-        self._late_plan = _with_rules(plan, late) if late else None
+        self._plan = plan.with_rules([rule for rule in rules if rule not in late])
+        self._late_plan = plan.with_rules(late) if late else None
         self._released: list[str] = []
 
         live = self._plan.rules
@@ -207,13 +206,13 @@ class StreamGate:
         return text
 
     def _mark_repeats(self, piece: str, spans: list[Marked]) -> None:
-        own = sought_values([spans])
+        own, bare = sought_values([spans]), bare_numbers([spans])
         mark_repeats([Segment(piece)], [spans], self._echoes, self._labelled, onward_only=True)
-        for value, (finding, restorable) in own.items():
+        for value, (finding, restorable) in (bare | own).items():
             self._labelled.setdefault(value, (replace(finding, start=-1), restorable))
             # A bare copy could straddle any cut, so the rest is read in one piece. Names are
             # spared that: their recogniser allows cuts only between sentences.
-            if finding.detector != "names":
+            if finding.detector != "names" and value in own:
                 self._cutter = None
 
     def _fail(self, error: GuardError) -> GuardError:
@@ -223,9 +222,3 @@ class StreamGate:
 
 def _streams_alone(rule: PlannedRule) -> bool:
     return not rule.custom and all(detector.unfinished is not None for detector in rule.detectors)
-
-
-def _with_rules(plan: Plan, rules: list[PlannedRule]) -> Plan:
-    narrowed = copy(plan)
-    narrowed.rules = rules
-    return narrowed

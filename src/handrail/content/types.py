@@ -1,11 +1,14 @@
 """What goes into a scan and what comes out."""
 
 from collections.abc import Mapping
-from typing import Any, NamedTuple
+from functools import lru_cache
+from typing import Any, NamedTuple, get_args
 
 import msgspec
 
-from handrail.policy.content import Action, Source, Stage
+from handrail.content.vault import Vault
+from handrail.errors import GuardError
+from handrail.policy.content import STAGES, Action, Source, Stage
 
 
 class Segment(msgspec.Struct, gc=False):
@@ -40,6 +43,31 @@ class Context(msgspec.Struct):
         """A context from a mapping. Keys that are not its attributes go in `fields`."""
         own = {key: values[key] for key in cls.__struct_fields__[:-1] if key in values}
         return cls(**own, fields={key: values[key] for key in values if key not in own})
+
+
+def refuse_misspelt_options(stage: Stage, fields: Mapping[str, Any]) -> None:
+    """A scan takes any keyword as a field of its context, so a typing error would pass unseen."""
+    for name, value in fields.items():
+        meant = "vault" if isinstance(value, Vault) else None
+        if isinstance(value, str) and name not in Context.__struct_fields__:
+            near = _option_like(name)
+            if value in STAGES and value != stage:
+                meant = "stage"
+            elif near == "tool" or (near and value in get_args(Source)):
+                meant = near
+        if meant:
+            raise GuardError(
+                "INVALID_ARGUMENTS",
+                f"A scan has no option {name!r}, and would not use it as its {meant}.",
+                f"Write {meant}=, or give your own field another name.",
+            )
+
+
+@lru_cache(maxsize=256)
+def _option_like(name: str) -> str | None:
+    from difflib import get_close_matches
+
+    return next(iter(get_close_matches(name.lower(), ("source", "tool"), 1, 0.8)), None)
 
 
 class Decisive(NamedTuple):

@@ -1,21 +1,32 @@
-"""Placeholders, and the values behind them."""
+"""Placeholders, and the values behind them.
+
+A placeholder has one meaning for ever. A vault may forget a meaning, but it never gives that number
+out again. Copies of one vault can grow apart in several processes; `absorb` is how they agree.
+"""
 
 import hashlib
 import json
 import os
 import re
-from collections import OrderedDict
 from collections.abc import Awaitable, Iterable, Mapping
 from functools import lru_cache
-from threading import Lock
 from typing import Any, Protocol
 
+from handrail.bounded import BoundedCache
+from handrail.content.spellings import plain_spelling
 from handrail.detect.view import encode
 from handrail.errors import GuardError
 
 PLACEHOLDER = re.compile(r"\[([A-Z0-9_]{1,80})_([1-9][0-9]{0,8})\]")
 ONE_WAY = "REDACTED_"
+UPSTREAM_CREDENTIAL = f"[{ONE_WAY}UPSTREAM_CREDENTIAL_1]"
+"""The MCP proxy puts this in results before any vault sees them."""
 _FORMAT_VERSION = 1
+_FLOOR = ""
+_SPELLING = re.compile(r"\[([A-Z_]+)(_\d+)?_\d+\]")
+
+Numbers = dict[str, int]
+"""The highest number given out under each label. Numbering starts above the one under ``""``."""
 
 
 @lru_cache(maxsize=1024)
@@ -25,67 +36,76 @@ def label_of(category: str) -> str:
     return f"_{label}" if f"{label}_".startswith(ONE_WAY) else label
 
 
+def kind_of(token: str) -> str:
+    """The label of a placeholder: `EMAIL` for `[EMAIL_1]`, and for its other spelling `[EMAIL_1_2]`."""
+    match = _SPELLING.fullmatch(token)
+    return match[1] if match else token[1:].rpartition("_")[0]
+
+
+def high_numbers() -> Numbers:
+    """A start that is high and random, so as not to meet any number that we cannot know of."""
+    return {_FLOOR: 100 * (10 + int.from_bytes(os.urandom(4)) % 9990)}
+
+
+class Renames(dict[str, str]):
+    """Placeholders that another copy gave out first, each with the one to use instead."""
+
+    def apply(self, text: str) -> str:
+        return PLACEHOLDER.sub(lambda match: self.get(match[0], match[0]), text) if self else text
+
+
 class Vault:
     """One conversation's placeholders. One-way values are kept only as salted hashes."""
-
-    __slots__ = (
-        "_counts",
-        "_floor",
-        "_reserved",
-        "_salt",
-        "_tokens",
-        "echo_cache",
-        "urls",
-        "values",
-    )
 
     def __init__(self) -> None:
         self.values: dict[str, str] = {}
         """Restorable placeholders and their values."""
         self.urls: set[str] = set()
         """URLs that the user wrote with a value inside, as the model was shown them."""
+        self.originals: set[str] = set()
+        """Text that only looks like a placeholder: a tool's own result held it."""
+        self.numbers: Numbers = {}
+        self.echo_cache: Any = None
         self._tokens: dict[str | bytes, str] = {}
-        self._counts: dict[str, int] = {}
+        self._first_spellings: dict[str, str] = {}
         self._reserved: set[str] = set()
         self._salt = b""
-        self._floor = 0
-        self.echo_cache: Any = None
-
-    @classmethod
-    def after_unknown_history(cls) -> "Vault":
-        """A vault whose numbers start high, at random, so as not to meet any issued before."""
-        vault = cls()
-        vault._floor = 100 * (10 + int.from_bytes(os.urandom(4)) % 9990)
-        return vault
+        self._numbers_when_copied: Numbers = {}
+        self._size_when_copied = (0, 0, 0, 0, 0, 0)
 
     @property
-    def is_empty(self) -> bool:
-        return not (self._tokens or self._reserved or self._floor)
+    def has_news(self) -> bool:
+        """Whether it has changed since it was made or copied."""
+        return self._size() != self._size_when_copied
+
+    @property
+    def first_numbers(self) -> Numbers:
+        """`numbers`, without those that count a value's further spellings."""
+        return {label: n for label, n in self.numbers.items() if f"[{label}]" not in self.values}
 
     def placeholder(self, category: str, value: str, restorable: bool = True) -> str:
         """The placeholder for `value`, issued now if it has none."""
-        key = value if restorable else self._digest(value)
-        token = self._tokens.get(key)
-        if token is None:
-            label = label_of(category) if restorable else ONE_WAY + label_of(category)
-            number = self._counts[label] = self._counts.get(label, self._floor) + 1
-            token = f"[{label}_{number}]"
-            while token in self._reserved:
-                number = self._counts[label] = number + 1
-                token = f"[{label}_{number}]"
-            self._tokens[key] = token
-            if restorable:
-                self.values[token] = value
-        return token
+        if restorable:
+            return self._tokens.get(value) or self._issue(label_of(category), value)
+        key = self._digest(value)
+        return self._tokens.get(key) or self._issue(ONE_WAY + label_of(category), key)
 
     def has_issued(self, token: str) -> bool:
+        """Whether it stands for a value, or did until that was forgotten."""
         match = PLACEHOLDER.fullmatch(token)
-        issued = match is not None and self._floor < int(match[2]) <= self._counts.get(match[1], 0)
+        issued = match is not None and int(match[2]) <= self.numbers.get(match[1], 0)
         return issued and token not in self._reserved
 
     def reserve(self, tokens: Iterable[str]) -> None:
         """Never issue these: they arrived in the input, and must come back as they were typed."""
         self._reserved.update([token for token in set(tokens) if not self.has_issued(token)])
+
+    def note_originals(self, tokens: Iterable[str]) -> None:
+        """Note that a tool's own result held these, so that writing them back destroys nothing."""
+        if new := set(tokens) - self.originals:
+            new -= {*self._tokens.values(), *self.values, UPSTREAM_CREDENTIAL}
+            self.originals |= new
+            self._reserved |= new
 
     def restore(self, text: str, json_string: bool = False) -> str:
         """Put the values back, in one pass. Unknown and one-way placeholders stay."""
@@ -96,19 +116,92 @@ class Vault:
 
         return PLACEHOLDER.sub(value, text) if self.values else text
 
+    def skip(self, numbers: Mapping[str, int]) -> None:
+        """Give out none of these numbers, which were used elsewhere."""
+        if _FLOOR in numbers and _FLOOR not in self.numbers:
+            # Text that we cannot see may use our low numbers for other values.
+            self.values, self._tokens, self._first_spellings = {}, {}, {}
+            self.urls, self.echo_cache = set(), None
+        own = self.numbers
+        own.update({label: n for label, n in numbers.items() if n > own.get(label, 0)})
+
+    def follow_unknown_history(self) -> None:
+        """Go on after turns whose placeholders are lost."""
+        if _FLOOR not in self.numbers:
+            self.skip(high_numbers())
+
+    def copy(self, skipping: Numbers | None = None) -> "Vault":
+        """A vault of one's own to add to, which `absorb` can later take the additions from."""
+        twin = Vault.__new__(Vault)
+        twin.become(self, skipping)
+        return twin
+
+    def grew_from(self, earlier: "Vault") -> bool:
+        """For two copies of one run's vault: whether this one began as `earlier` is now."""
+        size = earlier._size()
+        return self._size_when_copied == size and self._numbers_when_copied == earlier.numbers
+
+    def become(self, other: "Vault", skipping: Numbers | None = None) -> None:
+        """Be a fresh copy of `other`."""
+        vars(self).update(
+            {k: v.copy() if type(v) in (dict, set) else v for k, v in vars(other).items()}
+        )
+        if skipping:
+            self.skip(skipping)
+        self._numbers_when_copied, self._size_when_copied = self.numbers.copy(), self._size()
+
+    def absorb(self, other: "Vault") -> Renames:
+        """Add what `other` holds. No placeholder here changes its meaning.
+
+        Those of `other` that cannot keep their numbers get new ones, which are returned.
+        """
+        entries, before = other._entries(), other._numbers_when_copied
+        reserved, self._salt = other._reserved.copy(), self._salt or other._salt
+        is_too_low = _FLOOR in self.numbers and _FLOOR not in other.numbers
+        used = self.numbers.copy()
+        self.skip(other.numbers.copy())
+        taken = {*self._tokens.values(), *self.values}
+        self._reserved |= reserved - taken
+        self.originals |= other.originals - taken
+        renames = Renames()
+        for token, key in entries:
+            if self._tokens.get(key) == token or self.values.get(token) == key:
+                continue
+            label, _, number = token[1:-1].rpartition("_")
+            was_used = before.get(label, 0) < int(number) <= used.get(label, 0)
+            is_free = not (is_too_low or was_used or token in taken or token in self._reserved)
+            # A further spelling follows its first.
+            if is_free and f"[{label}]" not in renames:
+                self._add(token, key)
+            else:
+                renames[token] = self._tokens.get(key) or self._issue(kind_of(token), key)
+        self.urls.update(map(renames.apply, other.urls.copy()))
+        return renames
+
+    def join(self, earlier: "Vault") -> bool:
+        """Take on the placeholders of earlier turns. False, with nothing done, if one means two things."""
+        trial, earlier = self.copy(), earlier.copy()
+        renamed = trial.absorb(earlier)
+        typed = earlier._reserved
+        if not (renamed.keys().isdisjoint(earlier.values) and typed.isdisjoint(trial.values)):
+            return False
+        self.absorb(earlier)
+        return True
+
     def to_json(self) -> dict[str, Any]:
         """A snapshot. It holds restorable values in clear, so store it as you would them."""
         entries = [
             {"token": token, "value": key, "restorable": True}
             if isinstance(key, str)
             else {"token": token, "value": key.hex(), "restorable": False}
-            for key, token in list(self._tokens.items())
+            for token, key in self._entries()
         ]
         extra = {
             "salt": self._salt.hex(),
             "reserved": sorted(self._reserved),
-            "floor": self._floor,
+            "floor": self.numbers.get(_FLOOR),
             "urls": sorted(self.urls),
+            "originals": sorted(self.originals),
         }
         return {"version": _FORMAT_VERSION, "entries": entries} | {
             key: value for key, value in extra.items() if value
@@ -119,15 +212,7 @@ class Vault:
         """Resume from `to_json`, numbering on from where it stopped."""
         vault = cls()
         try:
-            data = json.loads(snapshot) if isinstance(snapshot, str) else snapshot
-            if data.get("version", _FORMAT_VERSION) != _FORMAT_VERSION:
-                raise ValueError
-            vault._salt = bytes.fromhex(data.get("salt", ""))
-            vault._floor = int(data.get("floor", 0))
-            vault._reserved = set(data.get("reserved", ()))
-            vault.urls = set(data.get("urls", ()))
-            for entry in data["entries"]:
-                vault._resume(entry["token"], entry["value"], entry["restorable"], "salt" in data)
+            vault._resume(json.loads(snapshot) if isinstance(snapshot, str) else snapshot)
         except (AttributeError, KeyError, TypeError, ValueError):
             raise GuardError(
                 "INTERNAL",
@@ -136,17 +221,67 @@ class Vault:
             ) from None
         return vault
 
-    def _resume(self, token: str, value: str, restorable: bool, is_hashed: bool) -> None:
-        ((label, number),) = PLACEHOLDER.findall(token)
-        self._counts[label] = max(self._counts.get(label, 0), int(number))
-        if restorable:
-            self._tokens[value], self.values[token] = token, value
+    def _resume(self, data: Mapping[str, Any]) -> None:
+        if data.get("version", _FORMAT_VERSION) != _FORMAT_VERSION:
+            raise ValueError
+        self._salt = bytes.fromhex(data.get("salt", ""))
+        self.numbers = {_FLOOR: int(data["floor"])} if data.get("floor") else {}
+        self._reserved, self.urls = set(data.get("reserved", ())), set(data.get("urls", ()))
+        self.originals = set(data.get("originals", ()))
+        for entry in data["entries"]:
+            token, key = entry["token"], entry["value"]
+            ((label, number),) = PLACEHOLDER.findall(token)
+            self.numbers[label] = max(self.numbers.get(label, 0), int(number))
+            if not entry["restorable"]:
+                key = bytes.fromhex(key) if "salt" in data else self._digest(key)
+            self._add(token, key)
+
+    def _issue(self, label: str, key: str | bytes) -> str:
+        """Another spelling of the value behind `[EMAIL_1]` is `[EMAIL_1_2]`, so a model can tell."""
+        plain = plain_spelling(label, key) if type(key) is str else None
+        if plain and (first := self._first_spellings.get(label + plain)):
+            label, plain, lowest = first[1:-1], None, 1
         else:
-            self._tokens[bytes.fromhex(value) if is_hashed else self._digest(value)] = token
+            lowest = self.numbers.get(_FLOOR, 0)
+        number = self.numbers.get(label, 0)
+        number = number + 1 if number > lowest else lowest + 1
+        while (token := f"[{label}_{number}]") in self._reserved:
+            number += 1
+        self.numbers[label], self._tokens[key] = number, token
+        if plain:
+            self._first_spellings[label + plain] = token
+        if type(key) is str:
+            self.values[token] = key
+        return token
+
+    def _add(self, token: str, key: str | bytes) -> None:
+        self._tokens.setdefault(key, token)
+        if isinstance(key, str):
+            self.values[token] = key
+            if plain := plain_spelling(label := kind_of(token), key):
+                self._first_spellings.setdefault(label + plain, token)
+
+    def _entries(self) -> list[tuple[str, str | bytes]]:
+        hashed = [(token, key) for key, token in list(self._tokens.items()) if type(key) is bytes]
+        return [*self.values.items(), *hashed]
+
+    def _size(self) -> tuple[int, int, int, int, int, int]:
+        # Apart from `skip`, which sets the floor when it forgets, a vault only grows.
+        return (
+            len(self._tokens), len(self.values), len(self._reserved), len(self.originals),
+            len(self.urls), self.numbers.get(_FLOOR, 0),
+        )  # fmt: skip
 
     def _digest(self, value: str) -> bytes:
         self._salt = self._salt or os.urandom(16)
         return hashlib.blake2b(encode(value), digest_size=16, salt=self._salt).digest()
+
+
+class OneWayVault(Vault):
+    """For a model whose caller is unknown, so that nothing could be restored for the right person."""
+
+    def placeholder(self, category: str, value: str, restorable: bool = True) -> str:
+        return super().placeholder(category, value, False)
 
 
 class VaultStore(Protocol):
@@ -161,19 +296,10 @@ class InMemoryVaultStore:
     """Keeps the most recently used vaults."""
 
     def __init__(self, capacity: int = 1000) -> None:
-        self._vaults: OrderedDict[str, Vault] = OrderedDict()
-        self._capacity = capacity
-        self._lock = Lock()
+        self._vaults: BoundedCache[str, Vault] = BoundedCache(capacity)
 
     def load(self, thread_id: str) -> Vault | None:
-        with self._lock:
-            if thread_id in self._vaults:
-                self._vaults.move_to_end(thread_id)
-            return self._vaults.get(thread_id)
+        return self._vaults.get(thread_id)
 
     def save(self, thread_id: str, vault: Vault) -> None:
-        with self._lock:
-            self._vaults[thread_id] = vault
-            self._vaults.move_to_end(thread_id)
-            if len(self._vaults) > self._capacity:
-                self._vaults.popitem(last=False)
+        self._vaults.put(thread_id, vault)

@@ -42,18 +42,32 @@ class Verdict(msgspec.Struct):
             if firing.action in ("approve", "block"):
                 self.refusal = firing
 
-    def approve(self) -> None:
-        """A person has accepted the text, so what asked for that is now only on record."""
+    def decide(self, is_approved: bool) -> None:
+        """A person has answered. What asked for that is now only on record, or blocks."""
+        outcome: Action = "log" if is_approved else "block"
         firings, self.firings, self.action, self.refusal = self.firings, [], "allow", None
         for firing in firings:
-            firing.action = "log" if firing.action == "approve" else firing.action
+            firing.action = outcome if firing.action == "approve" else firing.action
             self.add(firing)
+
+    @property
+    def is_denied(self) -> bool:
+        """Whether a reviewer has refused the text."""
+        refusal = self.refusal
+        return bool(
+            refusal
+            and not refusal.error
+            and refusal.rule.action == "approve"
+            and refusal.action == "block"
+        )
 
     @property
     def decisive(self) -> Decisive | None:
         if self.refusal is None:
             return None
         decisive = self.refusal.rule.refusal
+        if self.is_denied:
+            return decisive._replace(message="A reviewer rejected this text.")
         if self.refusal.error is None:
             return decisive
         return decisive._replace(message="A content check was unable to run.")
@@ -75,6 +89,7 @@ class Verdict(msgspec.Struct):
                 cause, fix, stage=self.stage, guardrail_name=decisive.name
             )
         categories = self.categories
+        code = "APPROVAL_REQUIRED" if self.action == "approve" else "CONTENT_BLOCKED"
         error = GuardrailTripwireError(
             decisive.message,
             f"Rule '{decisive.name}' matched {', '.join(categories)} at {self.stage}: "
@@ -82,7 +97,7 @@ class Verdict(msgspec.Struct):
             stage=self.stage,
             guardrail_names=[decisive.name],
             categories=categories,
-            code="APPROVAL_REQUIRED" if self.action == "approve" else "CONTENT_BLOCKED",
+            code="APPROVAL_DENIED" if self.is_denied else code,
         )
         if self.request_id:
             error.retryable, error.details["approvalId"] = True, self.request_id

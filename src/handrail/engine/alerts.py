@@ -11,8 +11,11 @@ from urllib.parse import urlencode
 
 import msgspec
 
+from handrail.audit.chain import Entry
+from handrail.audit.entries import masked, timestamp
 from handrail.audit.outbox import Outbox, post_json
 from handrail.audit.rendering import printable
+from handrail.calls.approvals import Request
 from handrail.calls.state import Rows, Store
 from handrail.policy import Policy
 
@@ -30,6 +33,23 @@ class CallEvent(msgspec.Struct):
     entry: dict[str, Any] | None = None
     error: dict[str, Any] | None = None
     approval: dict[str, Any] | None = None
+
+    @classmethod
+    def of(cls, kind: str, entry: Entry) -> "CallEvent":
+        """The event for a refusal that is in the log."""
+        return cls(kind, entry["run_id"], entry["tool"], entry["ts"], entry, entry["error"])
+
+    @classmethod
+    def about(cls, kind: str, request: Request, entry: Entry | None = None) -> "CallEvent":
+        """The event for a request that was made or decided."""
+        approval = {"id": request.id, "status": request.status, "expires_at": timestamp(request.expires_at),
+                    "strong": request.strong, "decided_by": request.decided_by}  # fmt: skip
+        error = (
+            {"code": kind, "cause": " ".join(request.reasons)}
+            if request.status == "pending"
+            else None
+        )
+        return cls(kind, masked(request.run_id), request.tool, timestamp(), entry, error, approval)
 
 
 def webhook_secret(store: Store) -> str:

@@ -1,25 +1,27 @@
 """Flow control's steps: what a session notes, and the check of a call against that."""
 
 import time
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from functools import cached_property
 from typing import Any, NamedTuple
 
 from handrail.audit.entries import masked, valid_unicode
 from handrail.calls.approvals import Origin
 from handrail.calls.flow.authority import Authority, authorities
-from handrail.calls.flow.history import Shown, trusted_page
-from handrail.calls.flow.ledger import add_pages, ledger_of, load_pages
-from handrail.calls.flow.pages import Page
+from handrail.calls.flow.history import SeenResult, history_records
+from handrail.calls.flow.ledger import add_records, ledger_of, load_records
 from handrail.calls.flow.policy_trust import PolicyTrust, allowed_by_rule
 from handrail.calls.flow.proposals import Proposals
+from handrail.calls.flow.records import FlowRecord
 from handrail.calls.flow.results import read_result
 from handrail.calls.flow.values import host_of
 from handrail.calls.flow.verdict import doubt
-from handrail.calls.state import Rows
+from handrail.calls.state import Rows, Run
 from handrail.calls.tool import Tool
 from handrail.content.masking import mask_secrets
+from handrail.engine.local_run import LocalRun
 from handrail.engine.runtime import Runtime
-from handrail.engine.scope import Scope
+from handrail.engine.tool.running import is_inside_tool
 from handrail.policy.flow import Flow
 from handrail.steps import Steps
 
@@ -68,128 +70,153 @@ class Doubt(NamedTuple):
         return Origin(argument, *shown)
 
 
+class _Made(NamedTuple):
+    """Records that are made on first need."""
+
+    make: Callable[[], list[FlowRecord]]
+
+    def records(self) -> Steps[list[FlowRecord]]:
+        yield from ()
+        return self.make()
+
+
 class FlowControl:
+    """A run's calls are judged by that run's history alone."""
+
     def __init__(self, runtime: Runtime, settings: Flow) -> None:
         self.runtime, self.settings = runtime, settings
         self._directory = runtime.context.working_directory
-        self._policy_trust: PolicyTrust | None = None
         self._proposals: Proposals[Doubt] = Proposals()
 
-    def shown(self, tool: Tool, arguments: Mapping[str, Any], result: Any) -> Shown:
+    @cached_property
+    def _policy_trust(self) -> PolicyTrust:
+        return PolicyTrust(self.settings.trust, self.runtime.assessor.rules)
+
+    def seen(self, tool: Tool, arguments: Mapping[str, Any], result: Any) -> SeenResult:
         reading = read_result(tool, arguments, result)
-        return Shown(tool.name, arguments, reading, self.settings.follow_links)
+        return SeenResult(tool.name, arguments, reading, self.settings.follow_links)
 
     def values(self, tool: Tool, arguments: Mapping[str, Any]) -> list[Authority]:
         """Those that carry authority, and that the policy does not trust outright."""
-        if not (found := authorities(tool, arguments, self._directory)):
-            return found
-        trust = self._policy_trust or PolicyTrust(self.settings.trust, self.runtime.assessor.rules)
-        self._policy_trust = trust
-        return [value for value in found if not trust.covers(value)]
+        found = authorities(tool, arguments, self._directory)
+        return [value for value in found if not self._policy_trust.covers(value)]
 
-    def trust(self, scope: Scope, text: str) -> Steps[None]:
-        if not scope.is_inside_tool:
-            yield from self.store(scope, [trusted_page(text, scope.recent)], taints=False)
+    def note_result(self, run: LocalRun, seen: SeenResult) -> FlowRecord | None:
+        """Returns the record if the caller must store it now, which it does with `add`."""
+        run.remember(seen)
+        if run.kind == "session":
+            return seen.record
+        run.unstored[_Made(lambda: [seen.record])] = None
+        run.is_known_tainted |= seen.reading.taints
+        return None
 
-    def store(self, scope: Scope, pages: Iterable[Page], taints: bool) -> Steps[None]:
+    def note_history(
+        self, run: LocalRun, said: Sequence[str], seen: Sequence[SeenResult]
+    ) -> Steps[None]:
+        """Note what the user and the system said, and what tools returned."""
+        run.remember(*seen)
+        # A prompt that a tool makes is built from the agent's arguments and from what the tool read.
+        texts = () if is_inside_tool(run) else said
+        records = history_records(texts, seen, [*seen, *run.recent])
+        if records:
+            run.unstored[_Made(lambda: records)] = None
+            yield from self.catch_up(run)
+
+    def catch_up(self, run: LocalRun) -> Steps[None]:
+        """Store what the run has read in this process. A single request's history is never stored."""
+        for source in tuple(run.unstored) if run.is_session else ():
+            yield from self.store(run, (yield from source.records()))
+            run.unstored.pop(source, None)
+
+    def store(self, run: LocalRun, records: list[FlowRecord]) -> Steps[None]:
         def work(rows: Rows) -> None:
             # The run's row first, as everywhere: on PostgreSQL that is the order of the locks.
-            now, run = time.time(), scope.id.load(rows)
-            self.add(rows, scope, pages, now)
-            if taints and not run.tainted:
-                run.tainted = True
-                scope.id.save(rows, run, now)
+            state = run.id.load(rows)
+            was_tainted = state.tainted
+            self.add(rows, run, state, records)
+            if state.tainted != was_tainted:
+                run.id.save(rows, state, time.time())
 
+        yield from self.runtime.unlock()
         yield from self.runtime.write(work)
 
-    def add(self, rows: Rows, scope: Scope, pages: Iterable[Page], now: float) -> None:
-        add_pages(rows, ledger_of(scope.key), pages, now, scope.id.lifetime_s)
+    def add(self, rows: Rows, run: LocalRun, state: Run, records: list[FlowRecord]) -> None:
+        """The caller saves `state`."""
+        key, ledger = self.runtime.key, ledger_of(run.key)
+        add_records(rows, key, ledger, records, time.time(), run.id.lifetime_s)
+        state.tainted |= any(record.taints for record in records)
 
     def check(
         self,
-        scope: Scope,
+        run: LocalRun,
         is_tainted: bool,
         tool: Tool,
         arguments: Mapping[str, Any],
         rules: Sequence[int],
     ) -> Steps[list[Doubt]]:
         """`rules` are the indexes of the policy's rules that the call matched."""
-        # A page may have been stored since the call read its run.
-        is_tainted |= scope.stores_late and scope.is_known_tainted
-        if not (
-            is_tainted or scope.unstored or (scope.is_default and (scope.recent or self._proposals))
-        ):
+        # A record may have been stored since the call read its run.
+        is_tainted = run.is_session and (is_tainted or run.is_known_tainted)
+        if not (self._proposals if run.kind == "shared" else is_tainted or run.unstored):
             return []
         matched = [self.runtime.policy.rules[index] for index in rules]
         values = [v for v in self.values(tool, arguments) if not allowed_by_rule(v, matched)]
         if not values:
             return []
-        if scope.is_default:
-            return self._check_outside_session(scope, values, arguments)
-        yield from self.catch_up(scope)
-        pages = yield from self.runtime.read(lambda rows: load_pages(rows, ledger_of(scope.key)))
-        return self.doubts(values, pages, scope.recent, is_tainted)
-
-    def catch_up(self, scope: Scope) -> Steps[None]:
-        """Store what this process's model calls have seen."""
-        for conversation in tuple(scope.unstored):
-            pages = yield from conversation.pages()
-            yield from self.store(scope, pages, any(page.taints for page in pages))
-            scope.unstored.pop(conversation, None)
+        if run.kind == "shared":
+            return self._proposed_doubts(run, values, arguments)
+        records: list[FlowRecord] = []
+        if run.is_session:
+            yield from self.catch_up(run)
+            key, ledger = self.runtime.key, ledger_of(run.key)
+            records = yield from self.runtime.read(lambda rows: load_records(rows, key, ledger))
+        else:
+            for source in tuple(run.unstored):
+                records += yield from source.records()
+        return self.doubts(values, records, run.recent, is_tainted)
 
     def doubts(
         self,
         values: list[Authority],
-        pages: Sequence[Page],
-        shown: Iterable[Shown],
+        records: Sequence[FlowRecord],
+        seen: Sequence[SeenResult],
         is_tainted: bool = False,
-        is_shared: bool = False,
     ) -> list[Doubt]:
-        if not (is_tainted or any(page.taints for page in pages)):
+        if not (is_tainted or any(record.taints for record in records)):
             return []
         if len(values) > _MOST_VALUES:
             return [Doubt(values[_MOST_VALUES], "", "")]
-        hears_user, found = any(page.said for page in pages), []
+        hears_user, found = any(record.said for record in records), []
         for value in values:
-            if (tool := doubt(value, pages, hears_user, self._directory, is_shared)) is not None:
-                found.append(Doubt(value, tool, _excerpt(value, tool, shown)))
+            if (tool := doubt(value, records, hears_user, self._directory)) is not None:
+                found.append(Doubt(value, tool, _excerpt(value, tool, seen)))
                 if len(found) == _MOST_SHOWN:
                     break
         return found
 
     def note_proposal(
-        self,
-        scope: Scope,
-        arguments: Mapping[str, Any],
-        values: list[Authority],
-        doubts: list[Doubt],
-        pages: Sequence[Page],
-    ) -> None:
-        """`pages` are the history that `doubts` came from."""
-        # After so many doubts the rest were not looked at, and so are not cleared.
-        is_cut_short = len(doubts) == _MOST_SHOWN or len(values) > _MOST_VALUES
-        verdicts: dict[str, Doubt | None] = dict.fromkeys(
-            () if is_cut_short else (value.value for value in values)
-        )
-        verdicts |= {found.value.value: found for found in doubts}
-        self._proposals.note(scope.id.agent, arguments, verdicts, pages)
+        self, run: LocalRun, arguments: Mapping[str, Any], values: list[Authority],
+        records: Sequence[FlowRecord], seen: Sequence[SeenResult],
+    ) -> None:  # fmt: skip
+        """Outside a session, judge now a call that a reply asks for, while its history is at hand."""
+        verdicts: dict[str, Doubt | None] = dict.fromkeys(value.value for value in values)
+        verdicts |= {found.value.value: found for found in self.doubts(values, records, seen)}
+        self._proposals.note(run.id.agent, arguments, verdicts, records)
 
-    def _check_outside_session(
-        self, scope: Scope, values: list[Authority], arguments: Mapping[str, Any]
+    def _proposed_doubts(
+        self, run: LocalRun, values: list[Authority], arguments: Mapping[str, Any]
     ) -> list[Doubt]:
-        """Many users may share it, so one's words must not vouch for another's call."""
-        known = self._proposals.doubts(scope.id.agent, arguments, [own.value for own in values])
-        found = list(dict.fromkeys(own for doubts in known.values() for own in doubts))
-        if unproposed := [value for value in values if value.value not in known]:
-            recent = scope.recent
-            found += self.doubts(
-                unproposed, [shown.page for shown in recent], recent, is_shared=True
-            )
+        found = []
+        for value in values:
+            verdicts = set(self._proposals.verdicts(run.id.agent, arguments, value.value))
+            if doubts := list(filter(None, verdicts)):
+                # If several users' models asked for this very call, it may be anybody's: quote nothing.
+                found.append(doubts[0] if len(verdicts) == 1 else Doubt(value, "", ""))
         return found[:_MOST_SHOWN]
 
 
-def _excerpt(value: Authority, tool: str, shown: Iterable[Shown]) -> str:
-    own = [earlier for earlier in shown if earlier.tool == tool]
+def _excerpt(value: Authority, tool: str, seen: Iterable[SeenResult]) -> str:
+    own = [earlier for earlier in seen if earlier.tool == tool]
     spellings = (value.value, value.kind in ("fetch", "link") and host_of(value.value))
     excerpts = (earlier.excerpt(text) for text in spellings if text for earlier in own)
     return next(filter(None, excerpts), "")

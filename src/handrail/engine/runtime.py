@@ -3,75 +3,68 @@
 import os
 from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property, lru_cache, partial
-from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeGuard, TypeVar, get_args
+from typing import Any, TypeVar, get_args
 
 import msgspec
 
-from handrail.audit import AuditSink, FileLog, MemoryLog
 from handrail.audit.chain import Entry
 from handrail.audit.entries import shown_name, timestamp
+from handrail.audit.log import QuickSink
 from handrail.audit.outbox import Outbox
-from handrail.audit.postgres import PostgresLog
 from handrail.calls.action import CallContext
+from handrail.calls.agents import agent_key
 from handrail.calls.assessment import Assessor
+from handrail.calls.caps import Budget
 from handrail.calls.state import Rows, Store
 from handrail.calls.tool import Tool, describe_tool
-from handrail.content.types import Context
-from handrail.content.vault import InMemoryVaultStore, VaultStore
+from handrail.content.types import Context, refuse_misspelt_options
 from handrail.engine.alerts import Alerts, CallEvent
 from handrail.engine.kill import KillSwitch
-from handrail.engine.scope import Scope
+from handrail.engine.local_run import LocalRun
+from handrail.engine.standing import Standing
+from handrail.engine.storage import AuditTarget, open_audit, open_store
+from handrail.engine.upgrade import upgrade
 from handrail.errors import GuardError, PolicyError
 from handrail.policy import Policy
 from handrail.policy.capabilities import Environment
 from handrail.policy.content import Stage
 from handrail.policy.operations import Mode
+from handrail.sealing import StateKey
 from handrail.steps import Blocking, Steps, notify
-from handrail.store import MemoryStore, SqliteStore, stored_vaults
-
-if TYPE_CHECKING:
-    from handrail.store.postgres import PostgresStore
+from handrail.store.keys import InFile, find_key, make_key
 
 T = TypeVar("T")
-AuditTarget = AuditSink | str | os.PathLike[str] | None
-
-
-def audit_path(policy: Policy) -> Path:
-    return policy.path(policy.audit.path or f"{policy.state.dir}/audit.jsonl")
-
-
-def audit_reader(policy: Policy, key: bytes | None = None) -> FileLog | PostgresLog:
-    """The log that the policy names, to read or verify. This makes no file."""
-    return _open_log(None, policy, _open_store(None, policy) if policy.state.url else None, key)
-
-
-def signing_key(variable: str | None) -> bytes | None:
-    if variable and not os.environ.get(variable):
-        raise PolicyError(f"The audit key's variable {variable} is unset or empty.", "Set it.")
-    return os.environb[variable.encode()] if variable else None
 
 
 class Runtime:
+    """A policy with its store, log and kill switch."""
+
     def __init__(
         self,
         policy: Policy,
         audit: AuditTarget,
         store: Store | str | None,
-        mode: Mode | None,
-        context: Mapping[str, Any],
-        on_event: Callable[[Any], Any] | None,
-        exporters: Sequence[Outbox],
+        mode: Mode | None = None,
+        context: Mapping[str, Any] | None = None,
+        on_event: Callable[[Any], Any] | None = None,
+        exporters: Sequence[Outbox] = (),
     ) -> None:
         if mode not in (None, *get_args(Mode)):
             raise PolicyError(f"There is no mode {mode!r}.", "Use enforce, dry-run or observe.")
         self.policy, self.mode = policy, mode or policy.default_mode
-        self.fields = dict(context)
+        self.fields = dict(context or {})
         self._overrides = not self.fields.keys().isdisjoint(Context.__struct_fields__)
-        self.context = _call_context(context)
+        self.context = _call_context(self.fields)
         self._state_dir = policy.path(policy.state.dir)
-        self.store = _open_store(store, policy)
-        self.audit = _open_audit(audit, policy, self.store, in_memory=store == "memory")
+        self.store, self.is_in_memory = open_store(store, policy), store == "memory"
+        self.audit = open_audit(audit, policy, self.store, self.is_in_memory)
+        self._try_append = self.audit.try_append if isinstance(self.audit, QuickSink) else None
+        self._key: StateKey | None = None
+        self.standing: Callable[[str, bytes | None], Standing] = lru_cache(maxsize=4096)(
+            partial(Standing.of, policy, self.mode)
+        )
+        """Takes an agent's name and its row in the store."""
+        self.default_standing = Standing(None, self.mode, Budget.of(policy.caps, None))
         self.kill = KillSwitch(policy.kill_file, policy.kill.env)
         self.describe: Callable[[str], Tool] = lru_cache(maxsize=4096)(
             partial(describe_tool, policy=policy)
@@ -83,37 +76,61 @@ class Runtime:
 
     @cached_property
     def assessor(self) -> Assessor:
-        own = [self._state_dir, self.kill.file, self.policy.file, getattr(self.store, "path", None)]
-        if log := getattr(self.audit, "path", None):
-            own += [log, f"{log}.checkpoint"]
+        own: list[object] = [self._state_dir, self.kill.file, self.policy.file]
+        if isinstance(self.store, InFile):
+            own += [self.store.path, self.store.path.with_name("vault.key")]
+        if isinstance(self.audit, InFile):
+            own += [self.audit.path, f"{self.audit.path}.checkpoint"]
         return Assessor(self.policy, self.context, [str(path) for path in own if path])
 
     @cached_property
     def alerts(self) -> Alerts:
         return Alerts(self.policy, self.store)
 
-    def default_vaults(self) -> VaultStore:
-        state = self.policy.state
-        is_implied = state.vault_key_env or getattr(self.store, "is_remote", False)
-        if state.vaults == "memory" or not (state.vaults or is_implied):
-            return InMemoryVaultStore()
-        # A policy that redacts nothing may never need the key.
-        lazily = not state.vault_key_env and "content" not in self.policy.model_fields_set
-        return stored_vaults(self.policy, self.store, lazily=lazily)
+    @property
+    def is_unlocked(self) -> bool:
+        return self._key is not None
+
+    @property
+    def key(self) -> StateKey:
+        """The state key, once `unlock` has given it."""
+        assert self._key
+        return self._key
+
+    def unlock(self) -> Steps[StateKey]:
+        """The state key. The first call makes it if need be, and brings old rows up to date."""
+
+        def prepare() -> StateKey:
+            key = make_key(self.policy.state, self.store)
+            upgrade(self.store, key, self.policy)
+            return key
+
+        if self._key is None:
+            self._key = yield from _vital("state store", prepare, None)
+        return self._key
+
+    def find_key(self) -> Steps[StateKey | None]:
+        """The state key if this process has it, for an operator, who must not make another."""
+        look = partial(find_key, self.policy.state, self.store)
+        return self._key or (yield from _vital("state store", look, None))
+
+    def standing_in(self, rows: Rows, agent: str) -> Standing:
+        return self.standing(agent, rows.get(agent_key(agent))[0])
 
     def content_context(
         self,
-        scope: Scope,
+        run: LocalRun,
         stage: Stage,
         tool: str | None = None,
         fields: Mapping[str, Any] | None = None,
     ) -> Context:
-        thread = None if scope.is_default else scope.id.run
+        thread = run.id.run if run.is_session else None
         if not (fields or self._overrides):
             return Context(
-                stage, tool, thread, self.context.user, scope.id.agent, None, None, self.fields
+                stage, tool, thread, self.context.user, run.id.agent, None, None, self.fields
             )
-        own = {"thread_id": thread, "actor": self.context.user, "agent_name": scope.id.agent}
+        refuse_misspelt_options(stage, fields or {})
+        own = {"thread_id": thread, "actor": self.context.user, "agent_name": run.id.agent}
         return Context.of({**own, **self.fields, **(fields or {}), "stage": stage, "tool": tool})
 
     def read(self, work: Callable[[Rows], T]) -> Steps[T]:
@@ -130,7 +147,7 @@ class Runtime:
     ) -> Steps[Entry]:
         entry["ts"], entry["policy_hash"] = timestamp(), self._policy_hash
         entry["agent"], entry["run_id"] = shown_name(agent), shown_name(run)
-        quick = None if durable else getattr(self.audit, "try_append", None)
+        quick = None if durable else self._try_append
         yield from _vital(
             "audit log", partial(self.audit.append, entry, durable), quick and partial(quick, entry)
         )
@@ -156,7 +173,7 @@ def in_store(method: Callable[..., T], *arguments: Any) -> Steps[T]:
 def _vital(what: str, call: Callable[[], T], attempt: Callable[[], T] | None) -> Steps[T]:
     """Work that a call cannot go on without."""
     try:
-        result: T = yield Blocking(call, attempt)
+        result: T = yield Blocking(call, attempt, is_vital=True)
     except GuardError:
         raise
     except Exception as error:
@@ -179,50 +196,3 @@ def _call_context(given: Mapping[str, Any]) -> CallContext:
             f"There is no environment {context.environment!r}.", f"Use one of: {choices}."
         )
     return context
-
-
-def _is_url(target: object) -> TypeGuard[str]:
-    return isinstance(target, str) and "://" in target
-
-
-def _postgres(url: str) -> "PostgresStore":
-    from handrail.store.postgres import PostgresStore
-
-    return PostgresStore(url)
-
-
-def _open_store(store: Store | str | None, policy: Policy) -> Store:
-    if store is None and policy.state.url is not None:
-        return _postgres(policy.state.url.get_secret_value())
-    if store is None:
-        return SqliteStore(policy.path(policy.state.dir) / "state.db")
-    if store == "memory":
-        return MemoryStore()
-    if _is_url(store):
-        return _postgres(store)
-    if isinstance(store, str):
-        raise PolicyError(
-            "That is not a store.",
-            'Pass "memory", a postgresql:// URL or a store object, or leave it out.',
-        )
-    return store
-
-
-def _open_audit(audit: AuditTarget, policy: Policy, store: Store, in_memory: bool) -> AuditSink:
-    if audit is not None and not isinstance(audit, str | os.PathLike):
-        return audit
-    key = signing_key(policy.audit.key_env)
-    if in_memory and not (audit or policy.audit.path):
-        return MemoryLog(key)
-    return _open_log(audit, policy, store, key)
-
-
-def _open_log(
-    target: str | os.PathLike[str] | None, policy: Policy, store: Store | None, key: bytes | None
-) -> FileLog | PostgresLog:
-    """The log goes with the state, unless it has been given a place of its own."""
-    if _is_url(target):
-        return PostgresLog(_postgres(target).pool, key)
-    if not (target or policy.audit.path) and (pool := getattr(store, "pool", None)):
-        return PostgresLog(pool, key)
-    return FileLog(target or audit_path(policy), key, policy.audit.max_bytes)

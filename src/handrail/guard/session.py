@@ -2,70 +2,68 @@
 
 from typing import Any, Self
 
-from handrail.calls.state import Run
-from handrail.engine import operator
-from handrail.engine.scope import Scope, enter, leave
-from handrail.engine.tool.dispatch import Dispatcher
-from handrail.guard.surface import Surface
+from handrail.engine.conversation import Conversation
+from handrail.engine.core import Engine
+from handrail.guard.methods import ConversationMethods
 from handrail.steps import arun, run
 
 
-class Session(Surface):
-    """Owns a vault, per-run caps and a loop window. Inside `with`, the guard's calls join it."""
+class Session(ConversationMethods):
+    """A session owns placeholders, per-run caps and a loop window.
 
-    def __init__(self, dispatcher: Dispatcher, scope: Scope) -> None:
-        self._dispatcher, self._gate, self._own = dispatcher, dispatcher.gate, scope
+    Inside `with`, the guard's calls join it.
+    """
 
-    def _scope(self) -> Scope:
-        return self._own
+    def __init__(self, engine: Engine, conversation: Conversation) -> None:
+        self.engine, self._conversation = engine, conversation
+
+    @property
+    def conversation(self) -> Conversation:
+        """The engine's side of this session."""
+        return self._conversation
 
     @property
     def agent_id(self) -> str:
-        return self._own.id.agent
+        """The agent that it belongs to."""
+        return self._conversation.id.agent
 
     @property
     def run_id(self) -> str:
-        return self._own.id.run
+        """Its name, or the id that it was given for want of one."""
+        return self._conversation.id.run
 
     @property
     def summary(self) -> dict[str, int]:
         """How many calls in this process were decided `allow`, `ask` and `deny`."""
-        return dict(self._own.summary)
+        return self._conversation.summary
 
     @property
     def counters(self) -> dict[str, float]:
         """What this run has used of its caps."""
-        return run(self._gate.runtime.read(self._own.id.load)).counters
+        return run(self._conversation.counters())
 
     def restore(self, text: str) -> str:
-        """`text` with this session's placeholders replaced by their values, everywhere."""
-        return run(self._gate.texts.load_vault(self._own)).restore(text)
+        """Return `text` with this session's placeholders replaced by their values, everywhere."""
+        return run(self._conversation.vault()).restore(text)
 
     async def arestore(self, text: str) -> str:
-        return (await arun(self._gate.texts.load_vault(self._own))).restore(text)
+        """The async form of `restore`."""
+        return (await arun(self._conversation.vault())).restore(text)
 
     def cancel(self) -> None:
         """Refuse later tool calls with `CANCELLED`. A running tool is left to finish."""
-
-        def change(state: Run) -> None:
-            state.cancelled = True
-
-        run(operator.change_run(self._gate.runtime, self._own, "cancel", change))
+        run(self._conversation.cancel())
 
     def resume(self) -> None:
         """Lift a cancellation, a halt, and the ban on outbound calls that follows a leaked secret."""
-
-        def change(state: Run) -> None:
-            state.cancelled, state.halted, state.saw_secret = False, None, False
-
-        run(operator.change_run(self._gate.runtime, self._own, "resume_session", change))
+        run(self._conversation.resume())
 
     def __enter__(self) -> Self:
-        enter(self._gate, self._own)
+        self._conversation.__enter__()
         return self
 
     def __exit__(self, *_: Any) -> None:
-        leave(self._own)
+        self._conversation.__exit__()
 
     async def __aenter__(self) -> Self:
         return self.__enter__()

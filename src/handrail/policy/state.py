@@ -12,6 +12,6 @@ class State(Section):
     url: SecretStr | None = None
     """A PostgreSQL URL. The state, the log and the vaults then go there."""
     vaults: Annotated[Literal["memory", "stored"], AnyCase] | None = None
-    """By default they are stored on PostgreSQL, and wherever `vault_key_env` is given."""
+    """By default those of named runs are stored, and on PostgreSQL those of all runs."""
     vault_key_env: Text | None = None
     vault_days: Annotated[float, Field(gt=0)] = 30

@@ -4,7 +4,7 @@ from handrail.calls.state import Rows, Store
 from handrail.steps import WouldBlock
 from handrail.store.memory import MemoryStore
 from handrail.store.sqlite import SqliteStore
-from handrail.store.vaults import StoredVaults, VaultConflict, stored_vaults
+from handrail.store.vaults import StoredVaults
 
 __all__ = [
     "MemoryStore",
@@ -12,7 +12,5 @@ __all__ = [
     "SqliteStore",
     "Store",
     "StoredVaults",
-    "VaultConflict",
     "WouldBlock",
-    "stored_vaults",
 ]

@@ -10,13 +10,20 @@ so no write that builds on it can outlast it in a crash.
 """
 
 import hashlib
-import random
-import time
+import itertools
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from typing import Any, TypeVar
 
-from handrail.calls.state import Counters, Rows, dump, is_busy, is_seldom_written, lock_name
+from handrail.calls.state import (
+    Counters,
+    Rows,
+    SummingRows,
+    dump,
+    is_busy,
+    is_seldom_written,
+    lock_name,
+)
 from handrail.extras import needs
 from handrail.steps import WouldBlock
 from handrail.store import sql
@@ -49,9 +56,6 @@ _ADD = (
 )
 # The server's table of locks is small, and shared with everything else that runs there.
 _MOST_LOCKS = 256
-_KEYS_A_STATEMENT = 64
-_PURGES_A_WRITE = 1 / 512
-_PURGED_TO = "purged_to"
 _ATTEMPTS = 3
 
 
@@ -67,19 +71,12 @@ class _Reading(sql.SqlRows):
     def _send(self, statement: Statement) -> list[Any]:
         return self._link.run(statement)
 
-    def get(self, *keys: str) -> Sequence[bytes | None]:
-        # Each count of keys is a prepared statement of its own, so the counts are kept few.
-        values: list[bytes | None] = []
-        for start in range(0, len(keys), _KEYS_A_STATEMENT):
-            values += super().get(*keys[start : start + _KEYS_A_STATEMENT])
-        return values
-
     def scan(self, prefix: str) -> list[tuple[str, bytes]]:
         rows: list[Any] = super().scan(prefix)
         return [(key.decode(errors="surrogatepass"), value) for key, value in rows]
 
 
-class _Writing(_Reading):
+class _Writing(_Reading, SummingRows):
     """What needs no answer waits, and goes with the next read or the commit."""
 
     def __init__(self, link: Link, is_alone: bool) -> None:
@@ -136,10 +133,9 @@ class _Writing(_Reading):
 class PostgresStore:
     """It connects, and makes its tables, on first use. No answer is waited for past `timeout` seconds."""
 
-    is_remote = True
-
     def __init__(self, url: str, connections: int = 8, timeout: float = 5) -> None:
         self.pool = Pool(url, connections, timeout)
+        self._writes = itertools.count()
 
     def read(self, work: Callable[[Rows], T], wait: bool = True) -> T:
         if not wait:
@@ -151,8 +147,8 @@ class PostgresStore:
         """Every write is durable."""
         if not wait:
             raise WouldBlock
-        # By chance and not by count, so that short-lived processes do their share.
-        if random.random() < _PURGES_A_WRITE:
+        # The first write too, so that short-lived processes do their share.
+        if next(self._writes) % sql.WRITES_BETWEEN_PURGES == 0:
             self.purge()
         for attempt in range(_ATTEMPTS - 1):
             with suppress(Deadlock, _MustBeAlone):
@@ -169,9 +165,7 @@ class PostgresStore:
     def purge(self) -> None:
         """Delete the expired rows of the next slice."""
         with suppress(Deadlock), self.pool.link() as link:
-            start = _Reading(link).get(_PURGED_TO)[0] or b""
-            following = link.run((sql.PURGE, start, time.time()), (sql.PURGE_CURSOR, start))
-            link.run((sql.PUT, _PURGED_TO, following[0][0] if following else b"", sql.NEVER))
+            _Reading(link).purge()
 
     def close(self) -> None:
         """Hang up the idle connections. A later use connects again."""

@@ -7,11 +7,13 @@ from typing import Any
 
 NEVER = 1e18
 # Expired rows go a slice at a time, because an index on `expires` would tax every write.
-PURGE = (
+WRITES_BETWEEN_PURGES = 1024
+_PURGED_TO = "purged_to"
+_PURGE = (
     "DELETE FROM state WHERE key IN (SELECT key FROM state WHERE key > ?1 ORDER BY key LIMIT 2048) "
     "AND expires <= ?2"
 )
-PURGE_CURSOR = "SELECT key FROM state WHERE key > ?1 ORDER BY key LIMIT 1 OFFSET 2047"
+_PURGE_CURSOR = "SELECT key FROM state WHERE key > ?1 ORDER BY key LIMIT 1 OFFSET 2047"
 PUT = (
     "INSERT INTO state VALUES (?1, ?2, ?3) "
     "ON CONFLICT (key) DO UPDATE SET value = excluded.value, expires = excluded.expires"
@@ -30,6 +32,8 @@ def migrations(key: str, blob: str) -> list[list[str]]:
             f"CREATE TABLE state (key {key} PRIMARY KEY, value {blob} NOT NULL, "
             "expires DOUBLE PRECISION NOT NULL)"
         ],
+        # The layout of rows changes, which needs a key that a store does not have.
+        [],
     ]
 
 
@@ -58,3 +62,13 @@ class SqlRows:
 
     def scan(self, prefix: str) -> list[tuple[str, bytes]]:
         return list(self._execute(_SCAN, (prefix, prefix + "\U0010ffff", self._now)))
+
+    def purge(self) -> None:
+        """Delete the expired rows of the next slice, going on from where any process stopped."""
+        start = (self.get(_PURGED_TO)[0] or b"").decode(errors="surrogatepass")
+        following = next(iter(self._execute(_PURGE_CURSOR, (start,))), [b""])[0]
+        self._execute(_PURGE, (start, self._now))
+        if following:
+            self.put(_PURGED_TO, following.encode() if isinstance(following, str) else following)
+        elif start:
+            self.delete(_PURGED_TO)

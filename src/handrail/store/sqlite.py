@@ -16,12 +16,11 @@ from handrail.private import reset_after_fork
 from handrail.steps import WouldBlock
 from handrail.store.files import create_whole
 from handrail.store.journal import lost_commits, mark_in_use
-from handrail.store.sql import PURGE, PURGE_CURSOR, SqlRows, migrations
+from handrail.store.sql import WRITES_BETWEEN_PURGES, SqlRows, migrations
 
 T = TypeVar("T")
 
 MIGRATIONS = migrations(key="TEXT", blob="BLOB")
-_WRITES_BETWEEN_UPKEEP = 1024
 _PAGE_BYTES = 2048
 _LONGEST_WAL_PAGES = 16_384
 _TRUST_A_READ_S = 0.005
@@ -47,7 +46,7 @@ class SqliteStore:
         _inherited.extend(self._open)
         self._open.clear()
         self._lock = threading.Lock()
-        self._writes, self._purged_to = 0, ""
+        self._writes = 0
 
     def read(self, work: Callable[[Rows], T], wait: bool = True) -> T:
         result = self._use(lambda db: work(SqlRows(db.execute)), wait, check_file=True)
@@ -56,13 +55,17 @@ class SqliteStore:
 
     def write(self, work: Callable[[Rows], T], wait: bool = True, durable: bool = False) -> T:
         def transact(db: sqlite3.Connection) -> T:
-            if self._writes >= _WRITES_BETWEEN_UPKEEP:
+            if self._writes >= WRITES_BETWEEN_PURGES:
                 self._upkeep(db)
             if durable:
                 db.execute("PRAGMA synchronous = FULL")
             try:
                 db.execute("BEGIN IMMEDIATE")
-                result = work(SqlRows(db.execute))
+                rows = SqlRows(db.execute)
+                # The first write too, so that short-lived processes do their share.
+                if not self._writes:
+                    rows.purge()
+                result = work(rows)
                 db.execute("COMMIT")
             finally:
                 if db.in_transaction:
@@ -72,7 +75,7 @@ class SqliteStore:
             self._writes += 1
             return result
 
-        if not wait and (durable or self._writes >= _WRITES_BETWEEN_UPKEEP):
+        if not wait and (durable or self._writes >= WRITES_BETWEEN_PURGES):
             raise WouldBlock
         # A call begins with a read, whose look at the file also serves the writes just after it.
         return self._use(transact, wait, durable or time.monotonic() > self._trusted_until)
@@ -133,6 +136,8 @@ class SqliteStore:
             # A killed process loses nothing this way; only `durable` writes outlast a power cut.
             db.execute("PRAGMA synchronous = NORMAL")
             db.execute("PRAGMA wal_autocheckpoint = 0")
+            # Or a purged row would stay readable in the file.
+            db.execute("PRAGMA secure_delete = ON")
             if version < len(MIGRATIONS):
                 _migrate(db)
             self._open += db, mark_in_use(journal)
@@ -155,9 +160,7 @@ class SqliteStore:
 
     def _upkeep(self, db: sqlite3.Connection) -> None:
         """The work that waits for the disk, kept out of ordinary writes."""
-        following = db.execute(PURGE_CURSOR, (self._purged_to,)).fetchone()
-        db.execute(PURGE, (self._purged_to, time.time()))
-        self._writes, self._purged_to = 0, following[0] if following else ""
+        self._writes = 0
         if db.execute("PRAGMA wal_checkpoint(PASSIVE)").fetchone()[1] > _LONGEST_WAL_PAGES:
             # Busy writers can keep the log from ever starting over.
             db.execute("PRAGMA busy_timeout = 1000")

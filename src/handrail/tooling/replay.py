@@ -5,17 +5,18 @@ from datetime import datetime
 from functools import cache
 from typing import Any, NamedTuple
 
-from msgspec.structs import replace
-
 from handrail.audit import MemoryLog
 from handrail.audit.chain import Entry
+from handrail.calls.agents import scope_refusal
 from handrail.calls.caps import RateWindow, rate_key
+from handrail.calls.decision import Decision
 from handrail.calls.recorded import recorded_effect, unknowable, with_stand_ins
-from handrail.calls.state import Run
+from handrail.calls.state import Run, RunId
 from handrail.calls.tool import Tool, describe_tool
-from handrail.engine.tool.call import Call
+from handrail.engine.assembly import assemble
+from handrail.engine.local_run import LocalRun
+from handrail.engine.tool.call import Call, Progress
 from handrail.engine.tool.explaining import judge_alone
-from handrail.guard.guard import Guard
 from handrail.policy import Policy
 from handrail.policy.capabilities import Effect
 
@@ -50,7 +51,8 @@ def replay(
 class _Verdict(NamedTuple):
     effect: Effect
     reason: str
-    call: Call
+    tool: Tool
+    progress: Progress
 
 
 class _Counters:
@@ -68,7 +70,7 @@ class _Counters:
 
 class _Judge:
     def __init__(self, policy: Policy, recording: Policy, context: Mapping[str, Any]) -> None:
-        self.guard = Guard(policy, MemoryLog(), store="memory", context=context)
+        self._services = assemble(policy, MemoryLog(), "memory", context=context)
         self._policy, self._recording = policy, recording
         self._flow_differs = (policy.flow, policy.tools) != (recording.flow, recording.tools)
         self._rows: Any = _Counters()
@@ -94,20 +96,19 @@ class _Judge:
         arguments = {
             own_names.get(name, name): v for name, v in with_stand_ins(entry["args"]).items()
         }
-        call = self._call(entry, tool, arguments)
-        decision = judge_alone(call)
+        decision, progress = self._judge(entry, tool, arguments)
         if decision.effect == "deny":
-            call.run.denials += 1
-        elif refusal := self._charge(call, entry, decision.effect):
-            return _Verdict("deny", refusal, call)
-        return _Verdict(decision.effect, " ".join(decision.reasons), call)
+            progress.state.denials += 1
+        elif refusal := self._charge(tool, progress, entry, decision.effect):
+            return _Verdict("deny", refusal, tool, progress)
+        return _Verdict(decision.effect, " ".join(decision.reasons), tool, progress)
 
     def why_unsure(self, entry: Entry, verdict: _Verdict, is_reproduced: bool) -> str | None:
         """`is_reproduced`: whether the recording policy, tried again, decides as the log says."""
-        call, gate = verdict.call, self.guard._gate
-        if verdict.effect == "deny" and call.arguments is None:
+        tool, arguments, services = verdict.tool, verdict.progress.arguments, self._services
+        if scope_refusal(tool, verdict.progress.enforcer.standing.agent, entry.get("upstream")):
             return None  # Its name alone decided.
-        if hidden := unknowable(entry, call.tool, self._policy, gate.runtime.assessor.rules):
+        if hidden := unknowable(entry, tool, self._policy, services.runtime.assessor.rules):
             return hidden
         if entry["outcome"] in ("halted", "cancelled"):
             return "The kill switch, the loop breaker or a cancellation stopped it."
@@ -115,42 +116,41 @@ class _Judge:
         if not (is_reproduced or was_doubted) and entry.get("policy_hash") == self._recording.hash:
             return "Its verdict rested on something that the log does not hold."
         # Flow control can add a doubt, but lifts no denial.
-        if not gate.flow or verdict.effect == "deny":
+        if not services.flow or verdict.effect == "deny":
             return None
         if was_doubted:
             return "Flow control doubted it, and the log does not hold the results that it read."
-        if self._flow_differs and gate.flow.values(call.tool, call.arguments or {}):
+        if self._flow_differs and arguments and services.flow.values(tool, arguments.values):
             return "Flow control would check it, and the log does not hold the results before it."
         return None
 
     def count_spend(self, entry: Entry) -> None:
         if entry.get("usd") and entry.get("outcome") != "blocked":
-            call = self._call(entry, self._tool("spend", None, "spend"), {})
-            judge_alone(call)
-            call.budget.charge(
+            progress = self._judge(entry, self._tool("spend", None, "spend"), {})[1]
+            progress.enforcer.standing.budget.charge(
                 self._rows,
-                call.run,
-                call.scope.id,
+                progress.state,
+                _run_id(entry),
                 {"spend_usd": entry["usd"]},
                 _time(entry),
                 force=True,
             )
 
-    def _call(self, entry: Entry, tool: Tool, arguments: dict[str, Any]) -> Call:
-        agent = entry["agent"]
-        call = Call(self.guard._gate, self.guard._dispatcher.default_scope(agent), tool, arguments)
-        call.upstream, call.run = (
-            entry.get("upstream"),
-            self._runs.setdefault((agent, entry["run_id"]), Run()),
+    def _judge(
+        self, entry: Entry, tool: Tool, arguments: dict[str, Any]
+    ) -> tuple[Decision, Progress]:
+        run = LocalRun(entry["agent"], None, "shared")
+        state = self._runs.setdefault((entry["agent"], entry["run_id"]), Run())
+        return judge_alone(
+            Call(self._services, run, tool, arguments, upstream=entry.get("upstream")), state
         )
-        return call
 
-    def _charge(self, call: Call, entry: Entry, effect: Effect) -> str | None:
+    def _charge(self, tool: Tool, progress: Progress, entry: Entry, effect: Effect) -> str | None:
         """A call that waited counts when it is repeated. One that would wait is taken as approved."""
         if entry["outcome"] == "pending" or (effect == "ask" and entry["outcome"] == "blocked"):
             return None
         now, limits = _time(entry), self._policy.limits
-        run_id = replace(call.scope.id, run=entry["run_id"])
+        run_id = _run_id(entry)
         key = rate_key(limits.rate_limit_scope, run_id)
         window = RateWindow(self._rows.get(key)[0], now)
         refusal = (
@@ -158,16 +158,20 @@ class _Judge:
             if self._policy.has_capability_keys
             else None
         )
-        usd = call.usd if entry["outcome"] != "error" else None
-        amounts = call.tool.counters | ({} if usd is None else {"spend_usd": entry.get("usd", usd)})
+        usd = progress.usd if entry["outcome"] != "error" else None
+        amounts = tool.counters | ({} if usd is None else {"spend_usd": entry.get("usd", usd)})
         faked = entry["outcome"] == "faked"
-        refusal = refusal or call.budget.charge(
-            self._rows, call.run, run_id, amounts, now, faked=faked
+        refusal = refusal or progress.enforcer.standing.budget.charge(
+            self._rows, progress.state, run_id, amounts, now, faked=faked
         )
         if refusal:
             return refusal.cause
         window.count(self._rows, key)
         return None
+
+
+def _run_id(entry: Entry) -> RunId:
+    return RunId(entry["agent"], entry["run_id"], 0)
 
 
 def _time(entry: Entry) -> float:

@@ -10,7 +10,7 @@ from handrail.content.cutting import context_of, cutter_for
 from handrail.content.judge import judge
 from handrail.content.plan import Plan
 from handrail.content.redaction import NEVER_RESTORED, redact, typed_placeholders
-from handrail.content.scanning import Engine
+from handrail.content.scanning import RuleSet
 from handrail.content.spans import merge
 from handrail.content.types import Context, Segment
 from handrail.content.vault import Vault
@@ -53,7 +53,7 @@ class Piece(NamedTuple):
 
 def plan_for(policy: Policy, stage: Stage | None) -> Plan:
     """With no stage, every rule that would meet the text on its way to a model."""
-    plan = Engine(policy.content).plan_across([stage] if stage else ["llm_request", "tool_result"])
+    plan = RuleSet(policy.content).plan_across([stage] if stage else ["llm_request", "tool_result"])
     if not plan.rules:
         raise PolicyError("The policy has no content rules to scan with.", "Add a `content` block.")
     return plan

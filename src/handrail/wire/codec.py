@@ -83,6 +83,8 @@ class Codec(ABC):
     generates: ClassVar[bool] = True
     """False where the model only reads, as for embeddings."""
     is_billed: ClassVar[bool] = True
+    holds_replies: ClassVar[bool] = True
+    """Whether a history that the provider keeps can have the model's own turns in it."""
 
     @abstractmethod
     def request_slots(self, body: Json) -> list[Slot]:
@@ -145,10 +147,6 @@ class Codec(ABC):
     def held_references(self, body: Json) -> list[str]:
         """The ids by which a request names earlier turns that the provider keeps."""
         return []
-
-    def held_history(self, body: Json) -> str | None:
-        """The one that it continues."""
-        return next(iter(self.held_references(body)), None)
 
     def history_ids(self, body: Json, reply: Json) -> list[str]:
         """The ids under which a later request could continue this one."""

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import msgspec
 
-from handrail.content.scanning import Engine
+from handrail.content.scanning import RuleSet
 from handrail.content.types import Context
 from handrail.content.vault import Vault
 from handrail.content.verdict import Report
@@ -47,7 +47,7 @@ SIGNED_TEXTS = SignedTexts()
 class Exchange(msgspec.Struct):
     """One model call. `reports` gathers every verdict in which a rule fired."""
 
-    engine: Engine
+    rules: RuleSet
     ctx: Context
     vault: Vault
     tools: ToolFacts = msgspec.field(default_factory=ToolFacts)

@@ -20,6 +20,7 @@ from handrail.wire.sse import Frame
 
 class Gemini(Codec):
     provider, operation = "google", "generate_content"
+    holds_replies = False
 
     def request_slots(self, body: Json) -> list[Slot]:
         found, settings = Collector(claim), Origin("setting", "system")

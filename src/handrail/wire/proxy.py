@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import Any, Literal, TypeVar
 
 from handrail.content.rules import Rules
-from handrail.content.scanning import Engine
+from handrail.content.scanning import RuleSet
 from handrail.content.types import Context
 from handrail.content.vault import Vault
 from handrail.errors import GuardError, GuardrailTripwireError
@@ -79,7 +79,7 @@ class StreamGuard:
     ) -> None:
         context = Context.of({**(ctx or {}), "stage": "llm_response"})
         self.blocked: GuardError | None = None
-        self._exchange = Exchange(Engine(Content(), rules), context, vault or Vault())
+        self._exchange = Exchange(RuleSet(Content(), rules), context, vault or Vault())
         self.active = bool(rules or self._exchange.vault.values)
         self._codec, self._refuses = _codec(api), on_block == "refusal"
         self._reply: Reply | None = None
@@ -108,7 +108,7 @@ class StreamGuard:
         frames: list[Frame] = []
         if not self.blocked:
             if self._reply is None:
-                plan = yield from self._exchange.engine.plan(self._exchange.ctx)
+                plan = yield from self._exchange.rules.plan(self._exchange.ctx)
                 self._reply = Reply(self._exchange, self._codec, plan)
             try:
                 yield from self._reply.push(

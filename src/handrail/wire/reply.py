@@ -2,7 +2,7 @@
 
 from collections.abc import Hashable, Sequence
 from contextlib import AbstractContextManager
-from copy import copy, deepcopy
+from copy import deepcopy
 from functools import cached_property
 from itertools import groupby
 from time import perf_counter
@@ -79,7 +79,7 @@ class Reply:
 
     def error_text(self, text: str) -> Steps[str]:
         """A provider's error, which may quote a key. Nothing is restored into it."""
-        result = yield from self._exchange.engine.scan(
+        result = yield from self._exchange.rules.scan(
             self._ctx, [Segment(text)], Vault(), ask=False
         )
         self._exchange.note(Report(self._ctx, result.verdict, result.redactions))
@@ -188,9 +188,8 @@ class Reply:
         if not is_signed:
             return self._plan, self._vault
         # Signed text cannot be edited, and is the model's own: what would be redacted goes on record.
-        plan = copy(self._plan)
-        plan.rules = [replace(r, action="log") if r.action == "redact" else r for r in plan.rules]
-        return plan, Vault()
+        rules = [replace(r, action="log") if r.action == "redact" else r for r in self._plan.rules]
+        return self._plan.with_rules(rules), Vault()
 
     def _check_call(self, slots: list[Slot]) -> Steps[None]:
         exchange, facts, arguments = self._exchange, self._exchange.tools, SlotTexts(slots)
@@ -210,7 +209,7 @@ class Reply:
             ctx, is_gated = exchange.at("tool_args", tool), facts.is_gated(tool)
             # Our own gate redacts for itself, and would refuse a placeholder made here.
             vault = Vault() if is_gated else exchange.vault
-            result = yield from exchange.engine.scan(
+            result = yield from exchange.rules.scan(
                 ctx, arguments.segments, vault, ask=not is_gated
             )
             if not is_gated or result.action == "block":

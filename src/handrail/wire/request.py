@@ -36,7 +36,7 @@ def guard_request(exchange: Exchange, codec: Codec, body: Json) -> Steps[list[Sl
         exchange.history.add(slots)
     texts = SlotTexts(slots)
     ctx = exchange.at("llm_request")
-    plan = yield from exchange.engine.plan(ctx)
+    plan = yield from exchange.rules.plan(ctx)
     plans: dict[Origin, tuple[Plan, ...]] = {}
     for slot in texts.owners:
         if slot.origin.kind == "result" and slot.origin not in plans:
@@ -104,8 +104,8 @@ def _spare_signed(
 
 def _plan_for_result(exchange: Exchange, origin: Origin) -> Steps[Plan]:
     origin.tool = origin.tool or exchange.called_earlier.get(origin.call_id or "")
-    ctx, engine = exchange.at("tool_result", origin.tool), exchange.engine
-    return engine.plan(ctx) if origin.tool else engine.plan_for_any_tool(ctx)
+    ctx, rules = exchange.at("tool_result", origin.tool), exchange.rules
+    return rules.plan(ctx) if origin.tool else rules.plan_for_any_tool(ctx)
 
 
 def _judge_result(
@@ -139,7 +139,7 @@ def _screen_definitions(exchange: Exchange, codec: Codec, body: Json) -> Steps[N
     """A refused tool is left out, and the rest of the request goes on."""
     for holder, item, name in codec.definitions(body):
         ctx = exchange.at("tool_description", name)
-        plan = yield from exchange.engine.plan(ctx)
+        plan = yield from exchange.rules.plan(ctx)
         if not plan.rules:
             continue
         verdict = yield from judge(plan, ctx, [Segment(tool_text(item))], remember=True)

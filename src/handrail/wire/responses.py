@@ -65,11 +65,12 @@ class Responses(Codec):
     def held_references(self, body: Json) -> list[str]:
         items = (text_at(item, "id") for item in _items(body) if _is_reference(item))
         whole = text_at(body, "previous_response_id"), _conversation(body)
-        return list(filter(None, [*whole, *items]))
+        # The newest item first, since what is known of it covers the turns before it.
+        return list(filter(None, [*whole, *reversed(list(items))]))
 
     def history_ids(self, body: Json, reply: Json) -> list[str]:
-        own = None if body.get("store") is False else text_at(reply, "id")
-        return list(filter(None, [own, _conversation(body)]))
+        made = [] if body.get("store") is False else [reply, *objects(reply.get("output"))]
+        return list(filter(None, [*(text_at(own, "id") for own in made), _conversation(body)]))
 
     def wants_json(self, body: Json) -> bool:
         return text_at(body, "text", "format", "type") in ("json_object", "json_schema")

@@ -534,7 +534,7 @@ def test_a_stream_cut_short_pays_for_the_arguments_that_had_arrived(serve, provi
 
 def test_of_charges_that_come_together_those_that_fit_pass(serve):
     service = serve({}).service
-    budget, run_id = Budget({}, {"spend_usd": 3}), service.dispatcher.scope("ana", "r").id
+    budget, run_id = Budget({}, {"spend_usd": 3}), service.engine.conversation("ana", "r").id
     charges = [Charge(budget, run_id, usd, time.time(), False) for usd in (2, 2, 1, 1)]
     refusals = steps.run(charge_all(service.runtime, charges))
     assert [refusal is None for refusal in refusals] == [True, False, True, False]

@@ -25,7 +25,7 @@ from handrail.calls.approvers import hash_token
 from handrail.errors import PolicyError
 from handrail.server.proxy import http_clients as visitors
 from handrail.server.proxy import streams
-from handrail.server.proxy.http_clients import Visitors
+from handrail.server.proxy.http_clients import HttpClients
 from handrail.server.proxy.runs import Runs
 
 pytestmark = pytest.mark.anyio
@@ -182,12 +182,12 @@ async def test_a_session_that_has_ended_starts_no_process_and_holds_no_value():
     server = Scripted("open", "get_a")
     write_policy(server.upstream)
     policy = load_policy("handrail.yaml")
-    every = Visitors(runs := Runs(policy), list(policy.upstreams))
+    every = HttpClients(runs := Runs(policy), list(policy.upstreams))
     visitor = every.open_session("agent")
-    await visitor.client.request(1, "initialize", HELLO["params"])
+    await visitor.requests.request(1, "initialize", HELLO["params"])
     await every.end_session(visitor)
     assert await visitor.hub.tools.refresh() == []
-    assert (len(server.pids), server.alive, runs._runs) == (1, 0, {})
+    assert (len(server.pids), server.alive, len(runs._runs)) == (1, 0, 0)
 
 
 async def test_idle_sessions_end(monkeypatch):

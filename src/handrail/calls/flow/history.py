@@ -1,4 +1,4 @@
-"""Texts and results held in memory, and made into pages only when a call needs them."""
+"""Texts and results held in memory, and made into records only when a call needs them."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import lru_cache
@@ -6,31 +6,31 @@ from typing import Any
 
 import msgspec
 
-from handrail.calls.flow.pages import Page, call_page, said_page
+from handrail.calls.flow.records import FlowRecord, call_record, said_record
 from handrail.calls.flow.results import Reading
 
 _EXCERPT_MARGIN = 120
 _SHORTEST_QUOTE = 40
 _LONGEST_CACHED = 1 << 16
 # A system prompt comes with every request.
-_cached_said_page = lru_cache(maxsize=256)(said_page)
+_cached_said_record = lru_cache(maxsize=256)(said_record)
 
 
-class Shown(msgspec.Struct):
+class SeenResult(msgspec.Struct):
     """One tool call, and what came back."""
 
     tool: str
     arguments: Mapping[str, Any]
     reading: Reading
     follows_links: bool = False
-    _page: Page | None = None
+    _record: FlowRecord | None = None
 
     @property
-    def page(self) -> Page:
-        self._page = self._page or call_page(
+    def record(self) -> FlowRecord:
+        self._record = self._record or call_record(
             self.tool, self.arguments, self.reading, self.follows_links
         )
-        return self._page
+        return self._record
 
     def excerpt(self, value: str) -> str:
         """The value with the text around it, for the person who is asked."""
@@ -41,7 +41,14 @@ class Shown(msgspec.Struct):
         return ""
 
 
-def trusted_pages(texts: Sequence[str], shown: Iterable[Shown]) -> list[Page]:
+def history_records(
+    said: Sequence[str], seen: Sequence[SeenResult], quotable: Iterable[SeenResult]
+) -> list[FlowRecord]:
+    """The user's and the system's texts, less what they quote of `quotable`, and then the results."""
+    return [*(_trusted_records(said, quotable) if said else ()), *(own.record for own in seen)]
+
+
+def _trusted_records(texts: Sequence[str], shown: Iterable[SeenResult]) -> list[FlowRecord]:
     """A result that the application quotes in a prompt is still the result's text."""
     longest = max(map(len, texts))
     # By line, because a result that is quoted as JSON or with a margin has other line breaks.
@@ -53,13 +60,9 @@ def trusted_pages(texts: Sequence[str], shown: Iterable[Shown]) -> list[Page]:
         if _SHORTEST_QUOTE <= len(line) <= longest
     }
     return [
-        (_cached_said_page if len(text) <= _LONGEST_CACHED else said_page)(text)
+        (_cached_said_record if len(text) <= _LONGEST_CACHED else said_record)(text)
         for text in (_without(lines, texts) if lines else texts)
     ]
-
-
-def trusted_page(text: str, shown: Iterable[Shown]) -> Page:
-    return trusted_pages([text], shown)[0]
 
 
 def _without(lines: set[str], texts: Sequence[str]) -> Iterator[str]:

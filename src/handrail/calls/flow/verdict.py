@@ -6,7 +6,7 @@ from urllib.parse import unquote
 
 from handrail.calls.flow import values
 from handrail.calls.flow.authority import Authority
-from handrail.calls.flow.pages import Page, phrase
+from handrail.calls.flow.records import FlowRecord, phrase
 
 _DELETING = [phrase(w) for w in "delete remove cancel erase trash discard drop".split()]
 _SPARING = [phrase(w) for w in "not don't never except keep but".split()]
@@ -14,14 +14,17 @@ _WORDS_BEFORE_A_NAME = 4
 
 
 def doubt(
-    value: Authority, pages: Sequence[Page], hears_user: bool, directory: str, is_shared: bool
+    value: Authority,
+    records: Sequence[FlowRecord],
+    hears_user: bool,
+    directory: str,
 ) -> str | None:
     """None if it may be used. Else the tool in whose result it first appeared, or "" if in none.
 
-    `pages` are oldest first. Shared ones may be anybody's, so one does not explain another.
+    `records` are oldest first.
     """
     own = values.value_marks(value.value)
-    if not values.is_short_number(value.value) and _is_trusted(value, pages, directory):
+    if not values.is_short_number(value.value) and _is_trusted(value, records, directory):
         return None
     spellings = [own]
     if number := values.as_number(value.value):
@@ -36,20 +39,20 @@ def doubt(
         ]
     if hears_user:
         for marks in spellings:
-            for page in pages:
-                if _has(page.prose, marks) or _has(page.fields, marks):
-                    return page.tool
+            for record in records:
+                if _has(record.prose, marks) or _has(record.fields, marks):
+                    return record.tool
         return ""
     # With no user text to compare with, only what free text dictated can be told from the user's wish.
-    for page in () if is_shared else pages:
-        if _has(page.written, own):
+    for record in records:
+        if _has(record.written, own):
             return None
-        if _has(page.prose, own) or _has(page.fields, own):
+        if _has(record.prose, own) or _has(record.fields, own):
             break
     if value.kind in ("fetch", "link") and not values.host_of(value.value):
         return ""
     telling = (
-        page for page in pages if not ((page.is_receipt or is_shared) and _has(page.written, own))
+        record for record in records if not (record.is_receipt and _has(record.written, own))
     )
     return next((p.tool for p in telling if any(_has(p.prose, marks) for marks in spellings)), None)
 
@@ -58,24 +61,25 @@ def _has(marks: bytes, wanted: list[bytes]) -> bool:
     return bool(wanted) and all(mark in marks for mark in wanted)
 
 
-def _is_trusted(value: Authority, pages: Sequence[Page], directory: str) -> bool:
+def _is_trusted(value: Authority, records: Sequence[FlowRecord], directory: str) -> bool:
     keys = [key for key in _keys(value, directory) if key]
-    if any(key in page.said for page in pages for key in keys):
+    if any(key in record.said for record in records for key in keys):
         return True
     # A service may complete what it echoes with a scheme, or group its digits anew.
     text = value.value
     bare = values.link_key(text) if value.kind in ("fetch", "link") else values.as_number(text)
     spellings = [values.value_marks(own) for own in {text, unquote(bare or text)}]
-    for page in pages:
-        if page.written and any(_has(page.written, marks) for marks in spellings):
+    for record in records:
+        if record.written and any(_has(record.written, marks) for marks in spellings):
             return False
         for key in keys:
-            if key in page.vouched or (
-                value.kind == "fetch" and (key in page.links or key in page.prose_links)
+            if key in record.vouched or (
+                value.kind == "fetch" and (key in record.links or key in record.prose_links)
             ):
                 return True
             if value.kind == "deletion" and any(
-                known == key and _was_to_be_deleted(name, pages) for known, name in page.records
+                known == key and _was_to_be_deleted(name, records)
+                for known, name in record.named_ids
             ):
                 return True
     return False
@@ -96,9 +100,9 @@ def _keys(value: Authority, directory: str) -> Iterator[bytes]:
         yield phrase(text.removeprefix(f"{directory}/"))
 
 
-def _was_to_be_deleted(name: bytes, pages: Sequence[Page]) -> bool:
+def _was_to_be_deleted(name: bytes, records: Sequence[FlowRecord]) -> bool:
     """People say "cancel the vendor sync", and leave it to the agent to find that event's id."""
-    for said in (page.said for page in pages if name):
+    for said in (record.said for record in records if name):
         at = said.find(name)
         while at >= 0:
             before = said[max(at - _WORDS_BEFORE_A_NAME * values.DIGEST_BYTES, 0) : at]

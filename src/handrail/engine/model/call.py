@@ -2,17 +2,15 @@
 
 import time
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING
 
 from handrail.audit.entries import error_record, hit_records, shown_name
-from handrail.calls.tool import Tool
 from handrail.content.vault import Vault
-from handrail.engine.flow import FlowControl
+from handrail.engine.local_run import LocalRun
 from handrail.engine.model import spend as model_spend
 from handrail.engine.model.flow import ModelFlow
 from handrail.engine.model.spend import ModelSpend, Payer, payer_of
-from handrail.engine.scope import Scope
-from handrail.engine.text import Texts
+from handrail.engine.services import Services
 from handrail.errors import GuardError, GuardrailTripwireError
 from handrail.policy.bundle import CheckSettings
 from handrail.steps import Steps
@@ -30,18 +28,6 @@ from handrail.wire.sse import Frame
 
 if TYPE_CHECKING:
     from handrail.checks.around_call import BundleCall
-    from handrail.checks.bundle import Bundle
-
-
-class Setup(NamedTuple):
-    """What every call through one wrapped client has."""
-
-    texts: Texts
-    tools: ToolFacts
-    bundle: "Bundle | None"
-    settings: CheckSettings
-    flow: FlowControl | None
-    describe: Callable[[str], Tool]
 
 
 class ModelCall:
@@ -51,15 +37,21 @@ class ModelCall:
     _holds_frames = False
     """Whether `_may_release` could say no."""
 
-    def __init__(self, setup: Setup, scope: Scope, route: Route) -> None:
-        self._setup, self._scope, self._route, self._codec = setup, scope, route, route.codec
-        runtime = setup.texts.runtime
-        ctx = runtime.content_context(scope, "llm_request")
-        media = runtime.policy.passthrough.media
-        self._exchange = Exchange(
-            setup.texts.engine, ctx, Vault(), setup.tools, SIGNED_TEXTS, media
+    def __init__(
+        self, services: Services, run: LocalRun, route: Route,
+        is_gated: Callable[[str], bool] | None = None, settings: CheckSettings | None = None,
+    ) -> None:  # fmt: skip
+        runtime = services.runtime
+        self._services, self._run, self._route, self._codec = services, run, route, route.codec
+        self._settings = settings or runtime.policy.checks
+        tools = ToolFacts(
+            restores=lambda name: services.describe(name).restores,
+            trusts_host=lambda host: runtime.assessor.rules.allows_host(host),
+            is_gated=is_gated or services.registry.__contains__,
         )
-        self.guard = id(setup.texts)
+        ctx, media = runtime.content_context(run, "llm_request"), runtime.policy.passthrough.media
+        self._exchange = Exchange(services.screener.rules, ctx, Vault(), tools, SIGNED_TEXTS, media)
+        self.guard = id(services)
         """The same for all of one guard's calls."""
         self.is_streamed = route.is_streamed
         self.is_over = False
@@ -71,6 +63,7 @@ class ModelCall:
         self._spend: ModelSpend | None = None
         self._flow: ModelFlow | None = None
         self._estimate = Usage()
+        self._held_ids: list[str] = []
         self._received = bytearray()
         self._summary: Json = {}
         self._held: list[Frame] = []
@@ -137,7 +130,7 @@ class ModelCall:
         if not (frames := self._held):
             return b""
         self._held = []
-        if self._setup.settings.on_block == "refusal":
+        if self._settings.on_block == "refusal":
             self._forwarded += frames
         return b"".join(map(Frame.__bytes__, frames))
 
@@ -145,7 +138,7 @@ class ModelCall:
         if self._is_finished:
             return
         self._is_finished = True
-        exchange, scope, texts = self._exchange, self._scope, self._setup.texts
+        exchange, run, services = self._exchange, self._run, self._services
         if self._is_sent:
             self._reply.abandon()
             self._summary = self._summary or self._reply.stream.summary
@@ -156,22 +149,17 @@ class ModelCall:
                 billed = self._billed(usage, error)
                 entry["usd"] = yield from self._spend.settle(billed, answered_by)
         finally:
-            self.entry = yield from texts.runtime.record(scope.id.agent, scope.id.run, entry)
+            self.entry = yield from services.runtime.record(run.id.agent, run.id.run, entry)
         # A request that was not sent has added nothing to the conversation that it names.
         history_ids = self._codec.history_ids(self._body, self._summary) if self._is_sent else []
         if history_ids:
             yield from self._remember(history_ids)
-        yield from texts.save_vault(scope, exchange.vault, history_ids)
-        # With no tools about, nothing will ask. If a later turn has some, it finds these unknown.
-        if (
-            history_ids
-            and self._flow
-            and (self._body.get("tools") or self._codec.held_history(self._body))
-        ):
+        yield from services.vaults.save_sent(run, exchange.vault, history_ids, self._held_ids)
+        if history_ids and self._flow:
             yield from self._flow.keep_for(history_ids)
-        if texts.reporter:
-            texts.reporter.begin_turn(exchange.ctx)
-            yield from texts.tell(exchange.reports)
+        if reporter := services.screener.reporter:
+            reporter.begin_turn(exchange.ctx)
+            yield from services.screener.tell(exchange.reports)
 
     def _describe(
         self, error: BaseException | None, outcome: str, usage: Usage | None, answered_by: str
@@ -206,34 +194,40 @@ class ModelCall:
         return entry
 
     def _guard_request(self, data: bytes) -> Steps[bytes]:
-        exchange, codec, setup = self._exchange, self._codec, self._setup
+        exchange, codec, services = self._exchange, self._codec, self._services
         body = self._body = load_request(data)
         self._model = self._model or str(body.get("model", ""))
         self.is_streamed |= body.get("stream") is True
         exchange.ctx.fields = {**exchange.ctx.fields, "model": self._model}
         with well_formed():
-            held = codec.held_history(body)
+            self._held_ids = held = codec.held_references(body)
             if held:
-                exchange.called_earlier = yield from self._recall(codec.held_references(body))
-            exchange.vault = yield from setup.texts.load_vault(self._scope, held)
-            exchange.history = History() if setup.flow and codec.generates else None
+                exchange.called_earlier = yield from self._recall(held)
+            exchange.vault = yield from services.vaults.load(self._run, held, codec.holds_replies)
+            exchange.history = History() if services.flow and codec.generates else None
             slots = yield from guard_request(exchange, codec, body)
             exchange.wants_json = codec.wants_json(body)
-        renames = yield from setup.texts.share_vault(self._scope, exchange.vault)
-        if setup.flow and exchange.history:
-            self._flow = ModelFlow(setup.flow, self._scope, setup.describe, exchange.history, held)
+        renames = yield from services.vaults.save(self._run, exchange.vault)
+        if services.flow and exchange.history:
+            self._flow = ModelFlow(
+                services.flow,
+                self._run,
+                services.describe,
+                exchange.history,
+                next(iter(held), None),
+            )
             exchange.on_call = self._flow.note_call
             yield from self._flow.begin()
-        if setup.bundle:
+        if services.bundle:
             from handrail.checks.around_call import BundleCall
 
             self._checks = BundleCall(
-                setup.bundle, setup.settings, self.is_streamed, codec.generates
+                services.bundle, self._settings, self.is_streamed, codec.generates
             )
             self._holds_frames = True
             yield from self._checks.check_request(slots)
         checks = self._checks
-        plan = yield from exchange.engine.plan(
+        plan = yield from exchange.rules.plan(
             exchange.at("llm_response"), checks.answer_rules if checks else ()
         )
         self._reply = Reply(exchange, codec, plan, checks.transcript if checks else None)
@@ -248,8 +242,8 @@ class ModelCall:
         return data
 
     def _spend_to_count(self) -> Steps[ModelSpend | None]:
-        runtime, payer = self._setup.texts.runtime, (yield from self._payer())
-        spend = ModelSpend(runtime, self._scope, self._codec.provider, self._model, payer)
+        runtime, payer = self._services.runtime, (yield from self._payer())
+        spend = ModelSpend(runtime, self._run, self._codec.provider, self._model, payer)
         return spend if spend.is_counted else None
 
     def _reserve(self, spend: ModelSpend, slots: list[Slot], size: int) -> Steps[None]:
@@ -289,7 +283,7 @@ class ModelCall:
         """Raise it, or under `on_block: refusal` give it as the model's answer."""
         self.is_over = True
         yield from self.finish(error)
-        answers = self._setup.settings.on_block == "refusal" and self._codec.generates
+        answers = self._settings.on_block == "refusal" and self._codec.generates
         if not (answers and isinstance(error, GuardError) and self._can_be_answer(error)):
             raise error
         if self.is_streamed:
@@ -299,7 +293,7 @@ class ModelCall:
     # The gateway adds to each of these.
 
     def _payer(self) -> Steps[Payer]:
-        return payer_of(self._setup.texts.runtime, self._scope)
+        return payer_of(self._services.runtime, self._run)
 
     def _check_sendable(self, data: bytes) -> Steps[None]:
         """The last word on a request that the rules have passed."""

@@ -8,11 +8,11 @@ from typing import NamedTuple
 from handrail.calls import agents
 from handrail.calls.caps import Budget
 from handrail.calls.prices import model_cost
-from handrail.calls.state import Rows, RunId, load
+from handrail.calls.state import Rows, RunId
+from handrail.engine.local_run import LocalRun
 from handrail.engine.runtime import Runtime
-from handrail.engine.scope import Scope
+from handrail.engine.standing import Standing
 from handrail.errors import GuardDenied, denied
-from handrail.policy.operations import Agent
 from handrail.steps import Steps
 from handrail.wire.codec import Usage
 
@@ -34,7 +34,7 @@ class Charge(NamedTuple):
 class Payer(NamedTuple):
     """Whose caps apply, and how to change their counters."""
 
-    agent: Agent | None
+    standing: Standing
     charge: Callable[[Charge], Steps[GuardDenied | None]]
 
 
@@ -64,33 +64,31 @@ def charge_all(runtime: Runtime, charges: Sequence[Charge]) -> Steps[list[GuardD
     return runtime.write(work)
 
 
-def payer_of(runtime: Runtime, scope: Scope) -> Steps[Payer]:
-    name, agent = scope.id.agent, None
+def payer_of(runtime: Runtime, run: LocalRun) -> Steps[Payer]:
+    name, standing = run.id.agent, runtime.default_standing
     if name != agents.UNNAMED_AGENT:
-        key = agents.agent_key(name)
-        record = yield from runtime.read(lambda rows: load(rows, key, agents.KeyRecord))
-        agent = agents.identify(name, runtime.policy, record)
+        standing = yield from runtime.read(lambda rows: runtime.standing_in(rows, name))
 
     def charge(one: Charge) -> Steps[GuardDenied | None]:
         return (yield from charge_all(runtime, [one]))[0]
 
-    return Payer(agent, charge)
+    return Payer(standing, charge)
 
 
 class ModelSpend:
     def __init__(
-        self, runtime: Runtime, scope: Scope, provider: str, model: str, payer: Payer
+        self, runtime: Runtime, run: LocalRun, provider: str, model: str, payer: Payer
     ) -> None:
         self._runtime, self._run_id, self._provider, self._model = (
             runtime,
-            scope.id,
+            run.id,
             provider,
             model,
         )
-        agent, self._pay = payer
-        self._budget = Budget.of(runtime.policy.caps, agent)
+        standing, self._pay = payer
+        self._budget = standing.budget
         self._reserved, self._reserved_at = 0.0, time.time()
-        self._observes = ((agent and agent.mode) or runtime.mode) == "observe"
+        self._observes = standing.mode == "observe"
 
     @property
     def is_counted(self) -> bool:

@@ -1,22 +1,18 @@
-"""The steps that run an admitted call and look over its result."""
+"""The step that runs an admitted call, and verifies it."""
 
 import inspect
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from copy import deepcopy
 from functools import partial
 from typing import Any, NoReturn
 
 from handrail.calls.dry_run import fake_result
 from handrail.calls.spend import reported_cost
-from handrail.content.masking import mask_field
-from handrail.content.structured import edit_strings
-from handrail.engine.scope import EXECUTING, enter, leave
-from handrail.engine.tool import recording
-from handrail.engine.tool.call import Call
-from handrail.engine.tool.failures import cut_short, failure
-from handrail.engine.tool.own_function import own_work
-from handrail.engine.tool.result_rules import take_in
-from handrail.engine.turns import HELD
+from handrail.engine.local_run import enter, leave
+from handrail.engine.tool.call import Call, Execution
+from handrail.engine.tool.failures import cut_short
+from handrail.engine.tool.running import RUNNING, Arguments, Running, own_work
+from handrail.engine.turns import HELD, Turn
 from handrail.errors import GuardDenied, GuardError, GuardrailTripwireError, ToolError
 from handrail.policy.operations import Spend
 from handrail.steps import Blocking, Steps
@@ -38,53 +34,64 @@ def is_control_flow_signal(error: BaseException) -> bool:
     return is_marked or not isinstance(error, Exception) or not _SIGNALS.isdisjoint(names)
 
 
-def perform(call: Call) -> Steps[None]:
-    tool, policy = call.tool, call.gate.runtime.policy
-    if call.is_faked:
-        call.has_run = True
-        call.value = fake_result(
-            tool.name, call.arguments or {}, tool.output_schema, policy.dry_run.synthesize
-        )
-        return
-    if call.is_handed_over:
-        call.has_run, call.value = True, call.arguments
-        return
-    verifier = call.registered.verifier if call.registered else None
+def fake(call: Call, arguments: Arguments) -> Execution:
+    tool, settings = call.tool, call.services.runtime.policy.dry_run
+    return Execution(
+        True,
+        value=fake_result(tool.name, arguments.values, tool.output_schema, settings.synthesize),
+    )
+
+
+def execute(
+    call: Call,
+    arguments: Arguments,
+    turn: Turn | None,
+    is_priced: bool,
+    record_start: Callable[[], Steps[int | None]],
+) -> Steps[Execution]:
+    """Whatever the tool raises is in the outcome. A mutation's start is on record before it runs."""
+    registered, done = call.registered, Execution()
+    verifier = registered.verifier if registered else None
     try:
-        before = (yield Blocking(partial(verifier.before, call.action))) if verifier else None
+        before = (yield Blocking(partial(verifier.before, arguments.action))) if verifier else None
     except Exception as error:
-        raise (
-            yield from failure(call, error, "could not be verified, so it was not run")
-        ) from error
+        return Execution(failure=(error, "could not be verified, so it was not run"))
     if call.is_mutation:
-        yield from recording.record_start(call)
-    call.has_run = True
+        done.started_seq = yield from record_start()
+    running = Running(
+        call, call.run, (registered, arguments) if registered and call.execute else None
+    )
+    done.has_run = True
     try:
-        call.value = yield from _execute(call)
-        if call.own_error and not is_control_flow_signal(call.own_error):
-            raise call.own_error
+        done.value = yield from _invoke(call, arguments, running, turn)
+        if running.tool_error and not is_control_flow_signal(running.tool_error):
+            raise running.tool_error
+    except GeneratorExit:
+        raise
     except BaseException as error:
-        if is_control_flow_signal(error):
-            raise
+        done.value = None
+        if not isinstance(error, Exception) or is_control_flow_signal(error):
+            done.signal = error
+            return done
         is_ordinary = isinstance(error, ToolError | GuardDenied) or not call.is_mutation
-        call.halts = _may_halt(call) and not (is_ordinary or call.scope.is_default)
-        if (inner := _inner_refusal(error)) and (call.is_mutation or call.usd):
-            call.inner_refusal = cut_short(call, inner)
-            return
-        if isinstance(error, GuardDenied):
-            raise
-        raise (yield from failure(call, error, "failed")) from error
+        done.halts = _may_halt(call, running) and call.run.is_session and not is_ordinary
+        if (inner := _inner_refusal(error)) and (call.is_mutation or is_priced):
+            done.refusal, done.is_cut_short = cut_short(call.tool.name, inner), True
+        elif isinstance(error, GuardDenied):
+            done.refusal = error
+        else:
+            done.failure = error, "failed"
+        return done
     if verifier:
-        call.verification = "failed"
         try:
-            yield Blocking(partial(verifier.after, call.action, before, call.value))
+            yield Blocking(partial(verifier.after, arguments.action, before, done.value))
         except Exception as error:
-            call.halts = _may_halt(call)
-            raise (
-                yield from failure(call, error, "ran, but its effects failed verification")
-            ) from error
-        call.verification = "passed"
-    call.reported_usd = _cost(call)
+            done.value, done.failure = None, (error, "ran, but its effects failed verification")
+            done.verification, done.halts = "failed", _may_halt(call, running)
+            return done
+        done.verification = "passed"
+    done.reported_usd = _cost(call, done.value)
+    return done
 
 
 def _inner_refusal(error: BaseException) -> GuardDenied | None:
@@ -97,31 +104,31 @@ def _inner_refusal(error: BaseException) -> GuardDenied | None:
     return None
 
 
-def _execute(call: Call) -> Steps[Any]:
-    registered = call.registered
+def _invoke(call: Call, arguments: Arguments, running: Running, turn: Turn | None) -> Steps[Any]:
     function: Callable[[], Any]
     if call.execute:
-        function = partial(call.execute, deepcopy(call.arguments))  # type: ignore[arg-type]
+        function = partial(call.execute, deepcopy(arguments.values))
     else:
-        function = own_work(call, registered, call.instance)  # type: ignore[arg-type]
-    held = (*HELD.get(), call.turn) if call.turn else HELD.get()
+        assert call.registered
+        function = own_work(call.registered, arguments, call.instance)
+    held = (*HELD.get(), turn) if turn else HELD.get()
 
     # The tool runs inside its session and turn, so that calls it makes are checked there, inline.
     def invoke() -> Any:
-        token, outer = HELD.set(held), EXECUTING.set(call)
-        enter(call.gate, call.scope)
+        token, outer = HELD.set(held), RUNNING.set(running)
+        enter(call.services, call.run)
         try:
             return function()
         finally:
-            leave(call.scope)
+            leave(call.run)
             HELD.reset(token)
-            EXECUTING.reset(outer)
+            RUNNING.reset(outer)
 
     async def finish(pending: Any) -> Any:
         # This is the call's own task, so nothing needs undoing.
         HELD.set(held)
-        EXECUTING.set(call)
-        enter(call.gate, call.scope)
+        RUNNING.set(running)
+        enter(call.services, call.run)
         return await pending
 
     value = function() if call.is_coroutine else (yield Blocking(invoke))
@@ -136,35 +143,15 @@ def _refuse_to_wait(pending: Any) -> NoReturn:
     raise GuardError("INTERNAL", "The tool is async, and this call is not.", "Use acall or arun.")
 
 
-def _may_halt(call: Call) -> bool:
-    is_own = call.execute is None or call.is_taken_over
-    return is_own and call.gate.runtime.policy.on_tool_error == "halt"
+def _may_halt(call: Call, running: Running) -> bool:
+    is_own = call.execute is None or running.has_reached_tool
+    return is_own and call.services.runtime.policy.on_tool_error == "halt"
 
 
-def _cost(call: Call) -> float | None:
-    tool, fields = call.tool, call.gate.runtime.policy.spend.result_fields
-    cost = reported_cost(call.value, fields)
+def _cost(call: Call, value: Any) -> float | None:
+    tool, fields = call.tool, call.services.runtime.policy.spend.result_fields
+    cost = reported_cost(value, fields)
     if cost is None or tool.price or tool.kind == "spend" or fields != _DEFAULT_FIELDS:
         return cost
     # From a tool that spends nothing, an amount describes an order or an invoice, not the call.
-    return reported_cost(call.value, tuple(field for field in fields if field != "amount_usd"))
-
-
-def check_result(call: Call) -> Steps[None]:
-    if call.is_handed_over:
-        return
-    value = call.value
-    flags = value if isinstance(value, Mapping) else getattr(value, "__dict__", {})
-    is_error = flags.get("isError") is True or flags.get("is_error") is True
-    call.value = yield from take_in(call, value)
-    if is_error:
-        raise GuardError(
-            "UPSTREAM_ERROR", f"'{call.tool.name}' reported an error.", "Read its result."
-        )
-    if call.edits:
-        call.value = {
-            "result": call.value,
-            "edited_by_reviewer": edit_strings(call.edits, mask_field),
-            "note": "A reviewer changed these arguments, and the changed call ran. "
-            "That settles the request: do not make the original call again.",
-        }
+    return reported_cost(value, tuple(field for field in fields if field != "amount_usd"))

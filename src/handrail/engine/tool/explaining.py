@@ -1,48 +1,38 @@
 """The policy's decision on a call that is not made."""
 
-from collections.abc import Mapping
-from typing import Any
+from msgspec.structs import replace
 
-from handrail.calls.agents import identify, scope_refusal
-from handrail.calls.caps import Budget
+from handrail.calls.agents import scope_refusal
 from handrail.calls.decision import Decision
-from handrail.calls.tool import describe_tool
-from handrail.engine.scope import Scope
-from handrail.engine.tool import checks
+from handrail.calls.state import Run
 from handrail.engine.tool.approving import with_listing
-from handrail.engine.tool.call import Call, Gate
-from handrail.engine.tool.registry import Registered
+from handrail.engine.tool.call import Call, Progress
+from handrail.engine.tool.pipeline import begin, weigh
 from handrail.errors import GuardDenied
 from handrail.steps import run
 
 
-def explain(
-    gate: Gate, registered: Registered | None, scope: Scope, name: str, arguments: Mapping[str, Any]
-) -> Decision:
-    policy = gate.runtime.policy
-    is_capability = name in policy.known_capabilities
-    if registered:
-        tool = registered.tool
-    else:
-        tool = describe_tool(name, policy, given={"capability": name} if is_capability else None)
-    return judge_alone(Call(gate, scope, tool, arguments, registered), by_name=not is_capability)
+def judge_alone(call: Call, state: Run, by_name: bool = True) -> tuple[Decision, Progress]:
+    """The pipeline's own checks, without the store, the judge or flow control.
 
-
-def judge_alone(call: Call, by_name: bool = True) -> Decision:
-    """The pipeline's own checks, without the judge or anything that depends on history."""
-    runtime = call.gate.runtime
-    call.gate = Gate(runtime, call.gate.texts, None, None, 0, 0)
+    Unless it is `by_name`, the tool stands for a capability, which no list of names applies to.
+    """
+    call = replace(call, services=replace(call.services, flow=None, judge=None))
+    runtime, name, progress = call.services.runtime, call.run.id.agent, begin(call)
+    is_listed = any(agent.name == name for agent in runtime.policy.agents)
+    standing = runtime.standing(name, None) if is_listed else runtime.default_standing
+    progress.state, enforcer = state, progress.enforcer
+    enforcer.standing, enforcer.is_faked = (
+        standing._replace(mode="enforce"),
+        call.tool.is_always_faked,
+    )
     try:
-        listed = any(agent.name == call.scope.id.agent for agent in runtime.policy.agents)
-        agent = identify(call.scope.id.agent, runtime.policy, None) if listed else None
-        call.budget = Budget.of(runtime.policy.caps, agent)
-        call.refuse(scope_refusal(call.tool, agent, call.upstream) if by_name else None)
-        run(checks.check_arguments(call))
-        checks.check_class(call)
-        run(checks.check_content(call))
-        run(checks.check_policy(call))
+        enforcer.refuse(
+            scope_refusal(call.tool, standing.agent, call.upstream) if by_name else None
+        )
+        run(weigh(call, progress, call.given))
     except GuardDenied as refusal:
-        if call.decision is None or call.decision.effect != "deny":
-            return Decision("deny", "deny", reasons=(refusal.cause,))
-    decision = call.decision or Decision("deny", "deny")
-    return with_listing(decision, call.tool) if by_name else decision
+        if progress.decision is None or progress.decision.effect != "deny":
+            return Decision("deny", "deny", reasons=(refusal.cause,)), progress
+    decision = progress.decision or Decision("deny", "deny")
+    return with_listing(decision, call.tool) if by_name else decision, progress

@@ -1,79 +1,155 @@
 """The tool-call pipeline. The first refusal ends a call, and every call ends in the log."""
 
 import time
+from typing import Any
 
-from handrail.engine.tool import admission, approving, checks, executing, recording
-from handrail.engine.tool.call import Call, CallResult
-from handrail.errors import GuardError
+from handrail.engine.outcomes import CallResult
+from handrail.engine.tool import approving, arguments, deciding, executing, failures
+from handrail.engine.tool.admission import admit
+from handrail.engine.tool.call import Call, Consent, Enforcer, Execution, Progress
+from handrail.engine.tool.recording import Recorder
+from handrail.engine.tool.results import read_result
+from handrail.engine.tool.settling import settle
+from handrail.engine.tool.standing import check_standing
+from handrail.engine.turns import Turn
+from handrail.errors import GuardDenied, GuardError, denied
 from handrail.steps import Steps
 
 
-def _judge(call: Call) -> Steps[None]:
-    yield from checks.check_standing(call)  # kill switch, agent scope, live session, rate limit
-    yield from checks.check_arguments(call)  # placeholders, types, roles
-    checks.check_class(call)
-    yield from checks.check_content(call)
-    yield from checks.check_policy(call)  # rules, risk, flow, judge
-    yield from approving.get_approval(call)
+def begin(call: Call) -> Progress:
+    return Progress(Enforcer(call.services.runtime.default_standing), time.time())
 
 
-def judge_ahead(call: Call) -> Steps[None]:
-    """For a host that must know whether a call waits before it starts it. `guard_call` goes on."""
-    try:
-        yield from _judge(call)
-    except GuardError as error:
-        call.early_refusal = error
-    call.is_judged = True
+def judge(call: Call, progress: Progress) -> Steps[None]:
+    """The steps that count nothing, though one may queue a request for approval."""
+    yield from call.services.runtime.unlock()
+    # 1. The kill switch, the agent's scope, the session's state and the rate limit.
+    progress.state = yield from check_standing(call, progress.enforcer)
+    if call.run.is_session:
+        progress.vault = yield from call.services.vaults.load(call.run)
+    yield from weigh(call, progress, call.given)
+    # 5. Approval.
+    yield from _get_consent(call, progress)
 
 
-def _steps(call: Call) -> Steps[None]:
-    yield from checks.wait_for_turn(call)
-    if call.early_refusal:
-        raise call.early_refusal
-    if not call.is_judged:
-        yield from _judge(call)
-    while not (yield from admission.admit(call)):  # loop breaker and caps, in one transaction
-        yield from approving.get_approval(call)  # another call used the approval first
-    yield from executing.perform(call)  # faked, or logged, executed and verified
-    yield from executing.check_result(call)
+def weigh(call: Call, progress: Progress, given: Any) -> Steps[None]:
+    """The steps that depend on the arguments. They run again after a reviewer's edit."""
+    enforcer, vault = progress.enforcer, progress.vault
+    # 2. Placeholders, types and roles.
+    read = progress.arguments = arguments.validated(call, arguments.restored(call, given, vault))
+    arguments.refuse_placeholders(call, read, vault)
+    # 3. Classification.
+    deciding.check_class(call, enforcer)
+    # 4. Content rules; rules and risk, flow control and the judge; the price.
+    screened, doubts = (yield from arguments.screen_arguments(call, read.values, vault)), []
+    if screened.report:
+        progress.reports.append(screened.report)
+        doubts = arguments.content_doubts(screened.report.verdict, read.values, enforcer)
+    if screened.value is not read.values:
+        read = progress.arguments = arguments.validated(call, screened.value)
+    progress.decision = yield from deciding.decide(call, read, progress.state, doubts)
+    deciding.enforce(progress.decision, enforcer)
+    progress.usd = deciding.price(call, read, enforcer)
 
 
-def guard_call(call: Call) -> Steps[CallResult]:
-    started = time.perf_counter()
-    signal: BaseException | None = None
+def finish(
+    call: Call, progress: Progress, judged: Steps[None], turn: Turn | None
+) -> Steps[CallResult]:
+    """`judged` is `judge`, or what a host's earlier run of it came to."""
+    started, recorder = time.perf_counter(), Recorder(call, progress)
     try:
         try:
-            yield from _steps(call)
+            yield from _carry_out(call, progress, judged, turn, recorder)
+            error = progress.result.error
         except GeneratorExit:
             raise
-        except GuardError as error:
-            call.error = error
-        except BaseException as error:
-            if executing.is_control_flow_signal(error):
-                call.is_suspended, signal = True, error
-            else:
-                call.error = _internal(error)
-        yield from admission.settle(call)  # spend, results for the loop breaker, halts
-        # Only now, so that a tool stopped midway keeps its spend, which a failed one gets back.
-        call.error = call.error or call.inner_refusal
-        result = yield from recording.record(call, time.perf_counter() - started)
+        except GuardError as refusal:
+            error = refusal
+        except BaseException as unexpected:
+            is_signal = executing.is_control_flow_signal(unexpected)
+            progress.execution.signal = unexpected if is_signal else None
+            error = None if is_signal else failures.internal(unexpected)
+        # 8. Spend is settled, the entry written and the event sent.
+        settlement = yield from settle(call, progress, error)
+        if settlement.failure and progress.execution.has_run:
+            error = failures.after_running(call.tool.name, settlement.failure)
+        result = yield from recorder.record(error, settlement, time.perf_counter() - started)
     finally:
-        if call.turn:
-            call.turn.end()
-    if call.error or call.reports:
-        yield from recording.announce(call, result)
-    if signal:
-        raise signal
-    if call.error and call.error.code == "INTERNAL":
-        raise call.error
+        if turn:
+            turn.end()
+    if error or progress.reports:
+        yield from recorder.announce(result)
+    if progress.execution.signal:
+        raise progress.execution.signal
+    if error and error.code == "INTERNAL":
+        raise error
     return result
 
 
-def _internal(error: BaseException) -> GuardError:
-    failure = GuardError(
-        "INTERNAL",
-        f"The guard itself failed ({type(error).__name__}).",
-        "Report this to the operator.",
-    )
-    failure.__cause__ = error
-    return failure
+def _carry_out(
+    call: Call, progress: Progress, judged: Steps[None], turn: Turn | None, recorder: Recorder
+) -> Steps[None]:
+    if turn:
+        services = call.services
+        # The call ahead may spend this long on its approval before its tool starts.
+        asking = (
+            services.approval_timeout
+            if services.approval
+            else services.runtime.policy.approval.wait_s
+        )
+        yield from turn.wait(services.turn_timeout + asking)
+    yield from judged
+    # 6. The loop breaker and caps, in one transaction.
+    while (read := progress.arguments) and not progress.admission:
+        progress.admission = yield from admit(call, read, progress)
+        if not progress.admission:
+            was_edited, progress.consent = progress.consent.edits, Consent()
+            if was_edited:
+                raise approving.final_denial("Another call has already used this approval.")
+            yield from _get_consent(call, progress)
+    assert read
+    # 7. The tool is faked, or run and verified; then the result rules.
+    if progress.enforcer.is_faked:
+        progress.execution = executing.fake(call, read)
+    elif call.runs_elsewhere:
+        progress.execution = Execution(has_run=True, value=read.values)
+    else:
+        is_priced = bool(progress.usd)
+        progress.execution = yield from executing.execute(
+            call, read, turn, is_priced, recorder.record_start
+        )
+    progress.result = yield from read_result(call, read.values, progress)
+
+
+def _get_consent(call: Call, progress: Progress) -> Steps[None]:
+    decision, read, enforcer = progress.decision, progress.arguments, progress.enforcer
+    assert decision and read
+    if (
+        call.is_resumed
+        or enforcer.is_faked
+        or not (decision.effect == "ask" or call.tool.needs_approval)
+    ):
+        return
+    decision = progress.decision = approving.with_listing(decision, call.tool)
+    if enforcer.observes:
+        enforcer.refuse(
+            denied(" ".join(decision.reasons), "It would have waited.", "APPROVAL_REQUIRED")
+        )
+        return
+    if call.host_asks and not decision.strong_approval:
+        return
+    wanted = approving.request_of(call, read, decision)
+    logged = Recorder(call, progress).masked(read.values)
+    consent = yield from approving.ask(call, read, decision, wanted, logged)
+    if consent.edits:
+        try:
+            yield from weigh(call, progress, read.values | consent.edits)
+            if progress.decision.strong_approval and not wanted.strong:
+                raise approving.final_denial("It needs strong approval, which it lacks.")
+        except GuardDenied as refusal:
+            if refusal.retryable:
+                raise
+            raise (
+                yield from approving.refuse_edit(call.services.runtime, consent, wanted, refusal)
+            ) from None
+    progress.consent = consent

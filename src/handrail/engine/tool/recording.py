@@ -3,7 +3,7 @@
 from contextlib import suppress
 from typing import Any
 
-import msgspec
+from msgspec.structs import replace
 
 from handrail.audit.chain import Entry
 from handrail.audit.entries import (
@@ -19,8 +19,10 @@ from handrail.calls.decision import Decision
 from handrail.calls.dry_run import describe_target
 from handrail.content.echoes import echoes_of
 from handrail.engine.alerts import CallEvent
-from handrail.engine.tool.call import Call, CallResult
+from handrail.engine.outcomes import CallResult
+from handrail.engine.tool.call import Call, Progress
 from handrail.engine.tool.failures import after_running
+from handrail.engine.tool.settling import Settlement
 from handrail.errors import ApprovalPending, GuardDenied, GuardError
 from handrail.steps import Steps
 
@@ -37,138 +39,161 @@ _OWN_EVENTS = ("LOOP_DETECTED", "CAP_EXCEEDED", "KILLED")
 _LARGEST_REFUSED_ARGUMENTS = 1 << 20
 
 
-def record_start(call: Call) -> Steps[None]:
-    """On disk before a mutation runs, so that no crash can hide one."""
-    run_id = call.scope.id
-    entry = {**_describe(call), "stage": "executing"}
-    yield from call.gate.runtime.record(run_id.agent, run_id.run, entry, durable=True)
-    call.started_seq = entry.get("seq")
+class Recorder:
+    """Writes what `progress` says of a call."""
+
+    def __init__(self, call: Call, progress: Progress) -> None:
+        self._call, self._progress, self._runtime = call, progress, call.services.runtime
+        self._logged_arguments: tuple[Any, str | None] | None = None
+
+    def masked(self, values: dict[str, Any]) -> Any:
+        """`values` with nothing private in them, whatever `audit.redact` says."""
+        settings = self._runtime.policy.audit
+        return loggable(values, settings.max_chars, True, echoes_of(self._progress.vault))[0]
+
+    def record_start(self) -> Steps[int | None]:
+        """On disk before a mutation runs, so that no crash can hide one. Returns the entry's number."""
+        run_id, entry = self._call.run.id, self._describe(self._progress.decision)
+        entry["stage"] = "executing"
+        yield from self._runtime.record(run_id.agent, run_id.run, entry, durable=True)
+        return entry.get("seq")
+
+    def record(
+        self, error: GuardError | None, settlement: Settlement, seconds: float
+    ) -> Steps[CallResult]:
+        call, progress, run_id = self._call, self._progress, self._call.run.id
+        execution, result, enforcer = progress.execution, progress.result, progress.enforcer
+        decision = _final_decision(progress.decision, error)
+        call.run.summary[decision.effect] += 1
+        entry = self._describe(decision)
+        entry["outcome"] = outcome = _outcome(progress, error, decision)
+        entry["latency_ms"] = round(seconds * 1000, 3)
+        entry["evaluated_decision"] = decision.effect
+        entry["reason"] = (
+            masked(error.cause)
+            if error
+            else " ".join(decision.reasons) or call.tool.classification.reason
+        )
+        if progress.admission:
+            entry["counters"] = settlement.state.counters
+        if settlement.usd:
+            entry["usd"] = settlement.usd
+        if execution.started_seq:
+            entry["started_seq"] = execution.started_seq
+        if decision.origins:
+            entry["flow_doubted"] = sorted(
+                {masked(origin.argument, 64) for origin in decision.origins}
+            )
+        if call.runs_elsewhere:
+            entry["handed_over"] = True
+        if execution.verification:
+            entry["verification"] = execution.verification
+        if error:
+            entry["error"] = error_record(error)
+        if enforcer.would_refuse:
+            entry["would_refuse"] = [error_record(refusal) for refusal in enforcer.would_refuse]
+        if progress.reports:
+            entry["hits"] = hit_records((None, report.verdict) for report in progress.reports)
+        if call.is_mutation and execution.has_run:
+            shown = entry["args"]
+            target = describe_target(shown) if isinstance(shown, dict) else None
+            what = {key: entry.get(key) for key in ("tool", "verb", "upstream", "args")}
+            entry["mutation"] = {**what, "target": target, "usd": settlement.usd or 0}
+        has_result = execution.has_run and not (error or call.runs_elsewhere)
+        if has_result and self._runtime.policy.audit.include_results:
+            entry["result"], entry["result_hash"] = self._loggable(
+                json_form(plain_form(result.value))
+            )
+        try:
+            # A mutation that somebody else will run has only this entry, so it must be on disk first.
+            durable = call.runs_elsewhere and call.is_mutation and outcome == "ok"
+            yield from self._runtime.record(run_id.agent, run_id.run, entry, durable)
+        except GuardError as failure:
+            told = after_running(call.tool.name, failure) if execution.has_run else failure
+            raise told from failure.__cause__
+        return CallResult(
+            not error, result.value if error is result.error else None, error, outcome, outcome == "faked",
+            entry, decision, result.is_withheld, progress.consent.edits, execution.has_run, execution.halts,
+        )  # fmt: skip
+
+    def announce(self, result: CallResult) -> Steps[None]:
+        yield from self._call.services.screener.tell(self._progress.reports)
+        # A request for approval is announced once, when it is made.
+        if result.error and result.outcome in ("blocked", "halted"):
+            kind = result.error.code if result.error.code in _OWN_EVENTS else "TOOL_DENIED"
+            yield from self._runtime.announce(CallEvent.of(kind, result.entry))
+
+    def _describe(self, decision: Decision | None) -> Entry:
+        """The fields that a call's two entries share."""
+        call, progress, tool = self._call, self._progress, self._call.tool
+        self._logged_arguments = self._logged_arguments or self._loggable(self._arguments())
+        entry: Entry = {
+            "kind": "call",
+            "tool": shown_name(tool.name),
+            "class": tool.classification.kind,
+            "verb": tool.classification.verb,
+            "mode": progress.enforcer.standing.mode,
+            "args": self._logged_arguments[0],
+            "args_hash": self._logged_arguments[1],
+        }
+        if call.run.is_session:
+            entry["session_id"] = shown_name(call.run.id.run)
+        if call.upstream:
+            entry["upstream"] = shown_name(call.upstream)
+        if tool.capability:
+            entry["capability"] = tool.capability
+        if decision and (tool.capability or decision.reasons):
+            entry["risk_score"], entry["policy_result"] = (
+                decision.risk_score,
+                decision.policy_result,
+            )
+            entry["reasons"] = list(decision.reasons)
+        if progress.consent.by:
+            entry["approved_by"] = valid_unicode(progress.consent.by)
+        return entry
+
+    def _loggable(self, value: Any) -> tuple[Any, str | None]:
+        """The value as the log shows it, and its keyed hash. A store that has failed gave no key."""
+        runtime, settings = self._runtime, self._runtime.policy.audit
+        shown, exact = loggable(
+            value, settings.max_chars, settings.redact, echoes_of(self._progress.vault)
+        )
+        return shown, runtime.key.digest(exact) if runtime.is_unlocked else None
+
+    def _arguments(self) -> dict[str, Any]:
+        if self._progress.arguments:
+            return self._progress.arguments.action.arguments
+        with suppress(GuardDenied):
+            arguments = json_arguments(self._call.given)
+            encoded(arguments, _LARGEST_REFUSED_ARGUMENTS)
+            return arguments
+        return {"_unreadable": True}
 
 
-def record(call: Call, seconds: float) -> Steps[CallResult]:
-    error, run_id, settings = call.error, call.scope.id, call.gate.runtime.policy.audit
-    decision = _final_decision(call)
-    call.scope.summary[decision.effect] += 1
-    entry = _describe(call)
-    entry["outcome"] = outcome = _outcome(call)
-    entry["latency_ms"] = round(seconds * 1000, 3)
-    entry["evaluated_decision"] = decision.effect
-    entry["reason"] = (
-        masked(error.cause)
-        if error
-        else " ".join(decision.reasons) or call.tool.classification.reason
-    )
-    if call.admitted_at:
-        entry["counters"] = call.run.counters
-    if call.admitted_at and call.usd:
-        entry["usd"] = call.usd
-    if call.started_seq:
-        entry["started_seq"] = call.started_seq
-    if decision.origins:
-        entry["flow_doubted"] = sorted({masked(origin.argument, 64) for origin in decision.origins})
-    if call.is_handed_over:
-        entry["handed_over"] = True
-    if call.verification:
-        entry["verification"] = call.verification
-    if error:
-        entry["error"] = error_record(error)
-    if call.would_refuse:
-        entry["would_refuse"] = [error_record(refusal) for refusal in call.would_refuse]
-    if call.reports:
-        entry["hits"] = hit_records((None, report.verdict) for report in call.reports)
-    if call.is_mutation and call.has_run:
-        shown = entry["args"]
-        target = describe_target(shown) if isinstance(shown, dict) else None
-        what = {key: entry.get(key) for key in ("tool", "verb", "upstream", "args")}
-        entry["mutation"] = {**what, "target": target, "usd": call.usd or 0}
-    if settings.include_results and call.has_run and not (error or call.is_handed_over):
-        entry["result"], entry["result_hash"] = _loggable(call, json_form(plain_form(call.value)))
-    try:
-        # A mutation that somebody else will run has only this entry, so it must be on disk first.
-        durable = call.is_handed_over and call.is_mutation and outcome == "ok"
-        yield from call.gate.runtime.record(run_id.agent, run_id.run, entry, durable)
-    except GuardError as failure:
-        raise after_running(call, failure) if call.has_run else failure from failure.__cause__
-    is_reported = (
-        error is not None and error.code == "UPSTREAM_ERROR" and call.verification != "failed"
-    )
-    value = call.value if not error or is_reported else None
-    return CallResult(not error, value, error, outcome, outcome == "faked", entry, decision)
-
-
-def announce(call: Call, result: CallResult) -> Steps[None]:
-    if call.reports:
-        yield from call.gate.texts.tell(call.reports)
-    error, entry = call.error, result.entry
-    # A request for approval is announced once, when it is made.
-    if error and result.outcome in ("blocked", "halted"):
-        kind = error.code if error.code in _OWN_EVENTS else "TOOL_DENIED"
-        event = CallEvent(kind, entry["run_id"], entry["tool"], entry["ts"], entry, entry["error"])
-        yield from call.gate.runtime.announce(event)
-
-
-def _outcome(call: Call) -> str:
-    error = call.error
+def _outcome(progress: Progress, error: GuardError | None, decision: Decision) -> str:
     if error is None:
-        return "suspended" if call.is_suspended else "faked" if call.is_faked else "ok"
+        return (
+            "suspended"
+            if progress.execution.signal
+            else "faked"
+            if progress.enforcer.is_faked
+            else "ok"
+        )
     # A refusal from inside a running tool is that tool's failure, unless its executor refused.
-    if call.has_run and not (isinstance(error, GuardDenied) and error.decision is call.decision):
+    if progress.execution.has_run and not (
+        isinstance(error, GuardDenied) and error.decision is decision
+    ):
         return "error"
     return _OUTCOMES.get(error.code, "blocked")
 
 
-def _final_decision(call: Call) -> Decision:
-    error, decision = call.error, call.decision
+def _final_decision(decision: Decision | None, error: GuardError | None) -> Decision:
     is_refused = isinstance(error, GuardDenied) and error.decision is None
     if decision is None or (
         is_refused and decision.effect != "deny" and not isinstance(error, ApprovalPending)
     ):
         reasons = tuple(error.details.get("reasons") or [error.cause]) if error else ()
-        base = decision or Decision("deny", "deny")
-        decision = call.decision = msgspec.structs.replace(base, effect="deny", reasons=reasons)
+        decision = replace(decision or Decision("deny", "deny"), effect="deny", reasons=reasons)
     if isinstance(error, GuardDenied) and is_refused:
         error.decision = decision
     return decision
-
-
-def _describe(call: Call) -> Entry:
-    """The fields that a call's two entries share."""
-    tool, decision = call.tool, call.decision
-    if call.logged_arguments is None:
-        call.logged_arguments = _loggable(call, _arguments(call))
-    entry: Entry = {
-        "kind": "call",
-        "tool": shown_name(tool.name),
-        "class": tool.classification.kind,
-        "verb": tool.classification.verb,
-        "mode": call.mode,
-        "args": call.logged_arguments[0],
-        "args_hash": call.logged_arguments[1],
-    }
-    if not call.scope.is_default:
-        entry["session_id"] = shown_name(call.scope.id.run)
-    if call.upstream:
-        entry["upstream"] = shown_name(call.upstream)
-    if tool.capability:
-        entry["capability"] = tool.capability
-    if decision and (tool.capability or decision.reasons):
-        entry["risk_score"], entry["policy_result"] = decision.risk_score, decision.policy_result
-        entry["reasons"] = list(decision.reasons)
-    if call.approved_by:
-        entry["approved_by"] = valid_unicode(call.approved_by)
-    return entry
-
-
-def _loggable(call: Call, value: Any) -> tuple[Any, str]:
-    settings = call.gate.runtime.policy.audit
-    return loggable(value, settings.max_chars, settings.redact, echoes_of(call.vault))
-
-
-def _arguments(call: Call) -> dict[str, Any]:
-    if call.action:
-        return call.action.arguments
-    with suppress(GuardDenied):
-        arguments = json_arguments(call.given)
-        encoded(arguments, _LARGEST_REFUSED_ARGUMENTS)
-        return arguments
-    return {"_unreadable": True}

@@ -1,7 +1,7 @@
 """`@guard.tool`: checks a function, and makes the wrapper that agents get instead of it."""
 
 import inspect
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from handrail.calls.arguments import Signature
@@ -40,10 +40,11 @@ def register(
     function: Callable[..., Any],
     name: str,
     policy: Policy,
-    given: Mapping[str, Any],
-    executor: "Executor | None",
-    verifier: "Verifier | None",
-    sandboxed: bool,
+    /,
+    executor: "Executor | None" = None,
+    verifier: "Verifier | None" = None,
+    sandboxed: bool = False,
+    **given: Any,
 ) -> Registered:
     if inspect.isgeneratorfunction(function) or inspect.isasyncgenfunction(function):
         raise ValueError(

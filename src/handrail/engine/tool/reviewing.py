@@ -5,32 +5,37 @@ from typing import Any
 from handrail.audit.entries import hit_records, shown_name
 from handrail.calls.action import Action
 from handrail.calls.arguments import json_arguments
-from handrail.calls.loops import loop_key
-from handrail.engine.tool import admission
-from handrail.engine.tool.call import Call
-from handrail.engine.tool.result_rules import take_in
+from handrail.calls.roles import Targets
+from handrail.engine.tool.admission import loop_key_of
+from handrail.engine.tool.call import Admission, Call, Execution, Result
+from handrail.engine.tool.failures import after_running
+from handrail.engine.tool.pipeline import begin
+from handrail.engine.tool.results import screen_result
+from handrail.engine.tool.running import Arguments
+from handrail.engine.tool.settling import settle
 from handrail.steps import Steps
 
 
-def review(call: Call, value: Any) -> Steps[Any]:
-    runtime, tool, run_id = call.gate.runtime, call.tool, call.scope.id
-    call.arguments = json_arguments(call.given)
-    canonical = tool.roles.renamed(call.arguments)
-    call.action = Action(tool.name, tool.capability, canonical, runtime.context)
-    call.is_handed_over, call.has_run = False, True
-    if not call.scope.is_default:
-        call.vault = yield from call.gate.texts.load_vault(call.scope)
-    if runtime.breaks_loops:
-        call.loop_key = loop_key(tool.name, canonical, runtime.policy.loop)
-        call.run = yield from runtime.read(run_id.load)
-    call.value = yield from take_in(call, value)
-    yield from admission.settle(call)
-    if call.error:
-        raise call.error
-    if hits := hit_records((tool.name, report.verdict) for report in call.reports):
-        is_withheld = any(report.verdict.decisive for report in call.reports)
+def review(call: Call, value: Any) -> Steps[Result]:
+    services, tool, run_id, progress = call.services, call.tool, call.run.id, begin(call)
+    runtime, values = services.runtime, json_arguments(call.given)
+    yield from runtime.unlock()
+    action = Action(tool.name, tool.capability, tool.roles.renamed(values), runtime.context)
+    progress.arguments, progress.execution = (
+        Arguments(values, {}, action, Targets([], [], [])),
+        Execution(has_run=True),
+    )
+    progress.vault = yield from services.vaults.load(call.run)
+    if key := loop_key_of(call, action.arguments):
+        progress.admission = Admission(
+            progress.began_at, (yield from runtime.read(run_id.load)), key
+        )
+    progress.result = yield from screen_result(call, values, progress, value)
+    if failure := (yield from settle(call, progress, None)).failure:
+        raise after_running(tool.name, failure)
+    if hits := hit_records((tool.name, report.verdict) for report in progress.reports):
         entry = {"kind": "content", "tool": shown_name(tool.name), "hits": hits}
-        entry["outcome"] = "blocked" if is_withheld else "ok"
+        entry["outcome"] = "blocked" if progress.result.is_withheld else "ok"
         yield from runtime.record(run_id.agent, run_id.run, entry)
-        yield from call.gate.texts.tell(call.reports)
-    return call.value
+        yield from services.screener.tell(progress.reports)
+    return progress.result

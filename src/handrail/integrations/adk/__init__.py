@@ -5,7 +5,7 @@ from contextlib import aclosing
 from functools import partial
 from typing import Any
 
-from handrail.engine.scope import Scope
+from handrail.engine.conversation import Conversation
 from handrail.errors import GuardError, unreadable
 from handrail.extras import needs
 from handrail.guard.guard import Guard
@@ -81,13 +81,13 @@ class Handrail(BasePlugin):
         agent = callback_context.get_invocation_context().agent
         _refuse_ungated(agent, llm_request.tools_dict.values())
         self._guard_model(await agent.canonical_model_async(callback_context))
-        vars(llm_request)[_MARK] = self._adapter, self._scope(callback_context)
+        vars(llm_request)[_MARK] = self._adapter, self._conversation(callback_context)
 
     async def before_tool_callback(
         self, *, tool: BaseTool, tool_args: Arguments, tool_context: ToolContext
     ) -> None:
         self._guard_models_of(mix_in(tool, _GuardedTool))
-        vars(tool_context)[_MARK] = self._adapter, self._scope(tool_context)
+        vars(tool_context)[_MARK] = self._adapter, self._conversation(tool_context)
 
     def _guard_model(self, model: BaseLlm) -> None:
         # The mark is for calls that pass no callback, such as a summariser's or an adviser's.
@@ -98,8 +98,8 @@ class Handrail(BasePlugin):
             if BaseLlm in type(value).__mro__:
                 self._guard_model(value)
 
-    def _scope(self, context: Any) -> Scope:
-        return self._adapter.scope(context.session.id, context.session.user_id)
+    def _conversation(self, context: Any) -> Conversation:
+        return self._adapter.conversation(context.session.id, context.session.user_id)
 
 
 def _refuse_ungated(agent: Any, tools: Iterable[BaseTool]) -> None:
@@ -146,8 +146,8 @@ class _GuardedTool:
 
         definition = getattr(self, "raw_mcp_tool", None)
         tool = changed(definition, name=self.name) if definition else self.name
-        adapter, scope = mark
-        use = ToolUse(adapter, scope, tool, args, tool_context.function_call_id, execute)
+        adapter, conversation = mark
+        use = ToolUse(adapter, conversation, tool, args, tool_context.function_call_id, execute)
         if confirmation := tool_context.tool_confirmation:
             if _was_paused_here(tool_context):
                 use.hold()
@@ -168,9 +168,12 @@ class _GuardedModel:
     ) -> AsyncGenerator[LlmResponse]:
         send = partial(unguarded(self).generate_content_async, stream=stream)
         shared = vars(self)[_MARK].adapter
-        adapter, scope = vars(llm_request).pop(_MARK, None) or (shared, shared.scope(None))
+        adapter, conversation = vars(llm_request).pop(_MARK, None) or (
+            shared,
+            shared.conversation(None),
+        )
         # Even a reply that is not streamed may come as several responses.
-        replies = _Call(adapter, scope, self, llm_request, stream).astream(send)
+        replies = _Call(adapter, conversation, self, llm_request, stream).astream(send)
         async with aclosing(replies):
             async for response in replies:
                 yield response
@@ -178,12 +181,17 @@ class _GuardedModel:
 
 class _Call(Translation):
     def __init__(
-        self, adapter: Adapter, scope: Scope, model: Any, request: LlmRequest, is_streamed: bool
+        self,
+        adapter: Adapter,
+        conversation: Conversation,
+        model: Any,
+        request: LlmRequest,
+        is_streamed: bool,
     ) -> None:
         config, name = request.config, request.model or model.model
         super().__init__(
             adapter,
-            scope,
+            conversation,
             name,
             request.tools_dict.__contains__,
             max_tokens=config.max_output_tokens,

@@ -5,24 +5,19 @@ import secrets
 import time
 from collections.abc import Callable, Mapping
 from contextlib import suppress
-from functools import cached_property, lru_cache, partial
+from functools import lru_cache, partial
 from typing import Any
 
 import msgspec
 
 from handrail.audit.canonical import digest
-from handrail.calls import approvals
-from handrail.calls.flow.history import trusted_pages
-from handrail.calls.state import Rows, dump, load
-from handrail.engine import operator
-from handrail.engine.model.starting import SENDING, ModelCalls
-from handrail.engine.scope import EXECUTING, Scope, current
-from handrail.engine.tool.call import CallResult
-from handrail.engine.tool.dispatch import afinish, finish
-from handrail.engine.tool.pipeline import judge_ahead
+from handrail.calls.state import dump, load
+from handrail.engine.conversation import Conversation, GuardedCall
+from handrail.engine.core import SENDING
+from handrail.engine.outcomes import Asker, CallResult
 from handrail.errors import ApprovalPending, GuardError
 from handrail.guard.guard import Guard
-from handrail.steps import Blocking, Steps
+from handrail.steps import Steps
 
 Arguments = dict[str, Any]
 History = tuple[list[str], list[tuple[str, Any]]]
@@ -70,72 +65,63 @@ class Adapter:
     A tool pauses itself by raising one of `own_pauses`, and is run again when the run resumes.
     """
 
-    def __init__(self, guard: Guard, name: str, *own_pauses: type[Exception]) -> None:
+    def __init__(
+        self, guard: Guard, name: str, *own_pauses: type[Exception], series: str | None = None
+    ) -> None:
         if not isinstance(guard, Guard):
             raise GuardError(
                 "INVALID_ARGUMENTS",
                 f"An adapter takes a Guard, not a {type(guard).__name__}.",
                 "Pass Guard(), or Guard(policy).",
             )
-        self.guard, self.name, self.own_pauses = guard, name, own_pauses
-        self.runtime = guard._gate.runtime
+        self.guard, self.engine, self.name, self.own_pauses = guard, guard.engine, name, own_pauses
         # Between steps nothing else holds a session, whose caches and excerpts would be lost.
-        self._scopes = lru_cache(_KEPT_SESSIONS)(guard._dispatcher.scope)
-
-    @cached_property
-    def model_calls(self) -> ModelCalls:
-        guard = self.guard
-        return ModelCalls(guard._dispatcher, guard._scope, guard._bundle, {})
+        self._named = lru_cache(_KEPT_SESSIONS)(
+            partial(self.engine.conversation, None, series=series)
+        )
 
     @property
     def is_sending(self) -> bool:
         """Whether this code runs inside a model call that is guarded already."""
-        return SENDING.get() is self.guard._gate.texts
+        return SENDING.get() is self.engine
 
-    def scope(self, thread: object, user: object = None) -> Scope:
+    def conversation(self, thread: object, user: object = None) -> Conversation:
         """A session that the application entered comes first, then the framework's own ids."""
-        guard = self.guard
-        if entered := current(guard._gate):
+        if entered := self.engine.entered():
             return entered
         if thread in (None, ""):
-            return guard._default
+            return self.engine.default
         run = str(thread) if user is None else f"{len(str(user))}/{user}/{thread}"
-        if not (len(run) <= 128 and run.isprintable()):
-            run = digest(run)
-        return self._scopes(guard._default.id.agent, run)
+        return self._named(run if len(run) <= 128 and run.isprintable() else digest(run))
 
-    def recall(self, scope: Scope, history: Callable[[], History]) -> Steps[None]:
+    def recall(self, conversation: Conversation, history: Callable[[], History]) -> Steps[None]:
         """A resumed run goes straight to a tool, in a session that may not have seen its history."""
-        flow, describe = self.guard._gate.flow, self.guard._dispatcher.describe
-        if not flow or scope.is_default or scope.unstored or scope.recent:
-            return
-        said, results = history()
-        if shown := [flow.shown(describe(tool), {}, value) for tool, value in results]:
-            texts = [] if scope.is_inside_tool else said
-            pages = [*(trusted_pages(texts, shown) if texts else ()), *(s.page for s in shown)]
-            yield from flow.store(scope, pages, any(page.taints for page in pages))
-            scope.remember(*shown)
+        if self.engine.policy.flow and conversation.is_session and not conversation.has_history:
+            said, results = history()
+            if results:
+                yield from conversation.note_history(
+                    said, [(tool, {}, value) for tool, value in results]
+                )
 
-    def decline(self, scope: Scope, call_id: str) -> Steps[None]:
+    def decline(self, conversation: Conversation, call_id: str) -> Steps[None]:
         """For frameworks that answer a rejected call without coming back to the gate."""
-        key = _key(scope, call_id)
-        if paused := (yield from self.runtime.read(lambda rows: load(rows, key, _Paused))):
+        row = yield from self.row_of(conversation, call_id)
+        if paused := (yield from self.engine.read(lambda rows: load(rows, row, _Paused))):
             if not paused.has_begun:
                 yield from self.decide(paused.pauses[-1], False)
-            yield from self.runtime.write(lambda rows: rows.delete(key))
+            yield from self.engine.write(lambda rows: rows.delete(row))
 
     def decide(self, pause: Pause, is_approved: bool) -> Steps[None]:
-        def decision(rows: Rows, now: float) -> approvals.Request:
-            if is_approved:
-                return approvals.approve(rows, pause.approval_id, now, self.name)
-            return approvals.deny(rows, pause.approval_id, now, self.name, None)
+        return self.engine.operator.answer(pause.approval_id, is_approved, self.name)
 
-        try:
-            yield from operator.decide(self.runtime, decision)
-        except GuardError as error:
-            # It was decided elsewhere, has expired or needs a token. The gate will find out which.
-            if error.code != "INVALID_ARGUMENTS":
-                raise
+    def keyed(self, *facts: Any) -> Steps[str]:
+        """A hash that is safe to store, though the facts may be guessable."""
+        return (yield from self.engine.key()).digest(digest(facts))
+
+    def row_of(self, conversation: Conversation, call_id: str | None) -> Steps[str]:
+        # A run without a name is a new run when it resumes.
+        run = conversation.id
+        return f"pause/{(yield from self.keyed(run.agent, run.is_named and run.run, call_id))}"
 
 
 class ToolUse:
@@ -144,33 +130,36 @@ class ToolUse:
     def __init__(
         self,
         adapter: Adapter,
-        scope: Scope,
+        conversation: Conversation,
         tool: Any,
         arguments: Any,
         call_id: str | None,
         execute: Callable[[Arguments], Any],
     ) -> None:
         self.execute = execute
-        self._adapter, self._scope, self._call_id = adapter, scope, call_id
-        self._call = adapter.guard._dispatcher.described(scope, tool, arguments, execute, None)
+        self.result: CallResult | None = None
+        """What `run` came to."""
+        self._adapter, self._conversation, self._call_id = adapter, conversation, call_id
+        self._tool, self._arguments = tool, {} if arguments is None else arguments
+        self._call: GuardedCall | None = None
         self._paused: _Paused | None = None
+        self._has_paused = False
         self._raised: Exception | None = None
 
     def earlier_pauses(self) -> Steps[list[Pause]]:
         """An answer counts only for the very call that was shown when the run paused."""
         if self._call_id is not None:
-            key = _key(self._scope, self._call_id)
-            found = yield from self._adapter.runtime.read(lambda rows: load(rows, key, _Paused))
-            self._paused = found if found and found.call_hash == self._hash() else None
+            row = yield from self._adapter.row_of(self._conversation, self._call_id)
+            found = yield from self._adapter.engine.read(lambda rows: load(rows, row, _Paused))
+            self._paused = found if found and found.call_hash == (yield from self._hash()) else None
         if not self._paused:
             return []
         self.hold()
-        self._call.is_resumed = self._paused.has_begun
         return self._paused.pauses
 
     def hold(self) -> None:
-        """A call that has paused runs only if approved, though what held it may be gone by now."""
-        self._call.tool = msgspec.structs.replace(self._call.tool, needs_approval=True)
+        """Have the call run only if it is approved, though what held it may be gone by now."""
+        self._has_paused, self._call = True, None
 
     def answer(self, is_approved: bool) -> Steps[None]:
         """Pass on what a person told the framework about this call."""
@@ -179,42 +168,42 @@ class ToolUse:
 
     def will_wait(self) -> Steps[bool]:
         """Judge the call now. `run` goes on from there."""
-        yield from judge_ahead(self._call)
-        return isinstance(self._call.early_refusal, ApprovalPending)
+        self._call = self._guarded(is_async=True)
+        return self._call.will_wait()
 
-    def run(self, is_async: bool = True) -> Steps[Any]:
+    def run(self, is_async: bool = True, asker: Asker | None = None) -> Steps[Any]:
         """The value for the model. Raises `Refused`, or what the tool itself raised."""
-        call, runtime = self._call, self._adapter.runtime
-        call.execute = self._aexecute if is_async else self._execute
+        call = self._call or self._guarded(is_async)
         try:
-            result: CallResult = yield Blocking(partial(finish, call), twin=partial(afinish, call))
+            result = self.result = yield from call.run(asker)
         except self._adapter.own_pauses:
             # A reviewer's edit is not kept, so an edited call must be approved again.
-            if self._call_id is not None and not call.edits:
-                yield from runtime.write(partial(self._note, None))
+            if self._call_id is not None and not call.was_edited:
+                yield from self._note(None)
             raise
-        error = result.error
-        if isinstance(error, ApprovalPending) and not call.has_run and self._call_id is not None:
-            pause = Pause.of(error)
-            yield from runtime.write(partial(self._note, pause))
-            raise Refused(error, pause)
+        if result.pending and self._call_id is not None:
+            yield from self._note(pause := Pause.of(result.pending))
+            raise Refused(result.pending, pause)
         if self._paused:
-            yield from runtime.write(lambda rows: rows.delete(_key(self._scope, self._call_id)))
-        if self._raised and not (isinstance(self._raised, GuardError) or call.halts):
+            row = yield from self._adapter.row_of(self._conversation, self._call_id)
+            yield from self._adapter.engine.write(lambda rows: rows.delete(row))
+        if self._raised and not (isinstance(self._raised, GuardError) or result.halts):
             # The framework has its own ways with a tool that fails.
             raise self._raised
-        is_error_result = error and error.code == "UPSTREAM_ERROR" and not error.__cause__
-        if error and not (is_error_result and result.value is not None):
-            raise Refused(error)
+        if result.error and not result.is_error_result:
+            raise Refused(result.error)
         return result.value
 
     async def go_on(self, arguments: Any) -> Any:
         """Run the rest of a call that was admitted before something inside it paused."""
-        outer = EXECUTING.set(self._call)
-        try:
+        with self._guarded(is_async=True).resumed():
             return await self.execute(arguments)
-        finally:
-            EXECUTING.reset(outer)
+
+    def _guarded(self, is_async: bool) -> GuardedCall:
+        return self._conversation.host_call(
+            self._tool, self._arguments, self._aexecute if is_async else self._execute,
+            has_paused=self._has_paused, is_resumed=bool(self._paused and self._paused.has_begun),
+        )  # fmt: skip
 
     def _execute(self, arguments: Arguments) -> Any:
         try:
@@ -232,19 +221,17 @@ class ToolUse:
             self._raised = error
             raise
 
-    def _note(self, pause: Pause | None, rows: Rows) -> None:
+    def _note(self, pause: Pause | None) -> Steps[None]:
         earlier = self._paused.pauses if self._paused else []
-        record = _Paused(self._hash(), [*earlier, pause] if pause else earlier, pause is None)
-        expires = time.time() + self._scope.id.lifetime_s
-        rows.put(_key(self._scope, self._call_id), dump(record), expires)
+        record = _Paused(
+            (yield from self._hash()), [*earlier, pause] if pause else earlier, pause is None
+        )
+        row = yield from self._adapter.row_of(self._conversation, self._call_id)
+        expires = time.time() + self._conversation.id.lifetime_s
+        yield from self._adapter.engine.write(lambda rows: rows.put(row, dump(record), expires))
 
-    def _hash(self) -> str:
-        return digest([self._call.tool.name, self._call.given])
-
-
-def _key(scope: Scope, call_id: str | None) -> str:
-    # A run without a name is a new run when it resumes.
-    return f"paused/{digest([scope.id.agent, scope.id.is_named and scope.id.run, call_id])}"
+    def _hash(self) -> Steps[str]:
+        return self._adapter.keyed(self._adapter.engine.describe(self._tool).name, self._arguments)
 
 
 def unguardable(what: str, fix: str) -> GuardError:
@@ -252,7 +239,7 @@ def unguardable(what: str, fix: str) -> GuardError:
 
 
 def new_thread() -> str:
-    return f"run_{secrets.token_hex(8)}"
+    return f"thread_{secrets.token_hex(8)}"
 
 
 def parsed(text: Any) -> Any:

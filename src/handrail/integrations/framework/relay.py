@@ -7,13 +7,14 @@ from typing import Any
 
 from pydantic_core import to_json
 
-from handrail.engine.model.starting import SENDING
-from handrail.engine.scope import Scope
+from handrail.engine.conversation import Conversation
+from handrail.engine.core import SENDING
 from handrail.errors import unreadable
 from handrail.integrations.framework.adapter import Adapter
 from handrail.steps import Blocking, Steps, arun, run
 from handrail.wire.bodies import load
 from handrail.wire.codec import Codec
+from handrail.wire.routes import Route
 from handrail.wire.slots import Json
 from handrail.wire.sse import FrameReader
 
@@ -24,10 +25,16 @@ class Relay(ABC):
     """One model call. A subclass translates between the framework's objects and a codec's JSON."""
 
     def __init__(
-        self, adapter: Adapter, scope: Scope, codec: Codec, is_gated: Callable[[str], bool]
+        self,
+        adapter: Adapter,
+        conversation: Conversation,
+        codec: Codec,
+        is_gated: Callable[[str], bool],
     ) -> None:
-        self._call = adapter.model_calls.begin_in(scope, codec, is_gated)
-        self._mark = adapter.guard._gate.texts
+        self._call = conversation.model_call(
+            Route(codec), is_gated, adapter.engine.check_settings({})
+        )
+        self._mark = adapter.engine
         self._frames = FrameReader()
         self.refusal: bytes | None = None
         """The reply, when the request was refused and the policy says to answer so."""

@@ -14,7 +14,7 @@ from typing import Any, NamedTuple, TypeVar
 from pydantic import BaseModel, TypeAdapter
 from pydantic_core import to_json, to_jsonable_python
 
-from handrail.engine.scope import Scope
+from handrail.engine.conversation import Conversation
 from handrail.integrations.framework.adapter import Adapter, parsed
 from handrail.integrations.framework.pieces import PIECES
 from handrail.integrations.framework.relay import Relay
@@ -165,7 +165,7 @@ class Translation(Relay):
     def __init__(
         self,
         adapter: Adapter,
-        scope: Scope,
+        conversation: Conversation,
         model: str,
         is_gated: Callable[[str], bool],
         *,
@@ -173,7 +173,7 @@ class Translation(Relay):
         wants_json: bool = False,
         codec: Codec = PIECES,
     ) -> None:
-        super().__init__(adapter, scope, codec, is_gated)
+        super().__init__(adapter, conversation, codec, is_gated)
         self.usage: Usage | None = None
         self.is_answer: Callable[[str], bool] | None = None
         """Knows the tools that only carry structured output, whose calls are read as the answer."""

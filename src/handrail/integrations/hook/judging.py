@@ -8,15 +8,16 @@ from stat import S_IWOTH
 
 from handrail.content.vault import ONE_WAY, Vault
 from handrail.detect import cache
+from handrail.engine.conversation import Conversation
+from handrail.engine.outcomes import Asker
 from handrail.errors import ApprovalPending, GuardError, unreadable
 from handrail.guard.guard import Guard
-from handrail.guard.session import Session
 from handrail.integrations.hook.coding_tools import CodingCall, calls_of, split_prompt
 from handrail.integrations.hook.dialects import DIALECTS, Dialect, Event, Reply
 from handrail.integrations.hook.process import POLICY_NAMES
-from handrail.integrations.hook.vaults import OneWayVaults
 from handrail.policy import Policy, load_policy
 from handrail.policy.loader import STARTERS
+from handrail.steps import Steps, run
 
 
 def answer(agent: str, data: bytes, policy_file: str | None) -> str:
@@ -37,7 +38,9 @@ def answer(agent: str, data: bytes, policy_file: str | None) -> str:
     event = event._replace(root=str(_project(Path(event.root))))
     policy = _policy(Path(event.root), named)
     with cache.kept_in(policy.path(policy.state.dir)):
-        return json.dumps(Judge(_session(agent, event, policy), dialect, event, policy).reply())
+        engine = Guard(policy, context={"working_directory": event.root}).engine
+        judge = Judge(engine.conversation(agent, event.session), dialect, event, policy)
+        return json.dumps(run(judge.reply()))
 
 
 def _project(start: Path) -> Path:
@@ -68,20 +71,23 @@ def _policy(root: Path, named: str | None) -> Policy:
     return policy if file else policy.located(root / POLICY_NAMES[0], policy.hash)
 
 
-def _session(agent: str, event: Event, policy: Policy) -> Session:
-    vaults = OneWayVaults()
-    guard = Guard(policy, context={"working_directory": event.root}, vault_store=vaults)
-    vaults.store = guard.store
-    return guard.new_session(agent, event.session)
-
-
 class Judge:
-    def __init__(self, session: Session, dialect: Dialect, event: Event, policy: Policy) -> None:
-        self._session, self._dialect, self._event, self._policy = session, dialect, event, policy
+    """Answers one event. With an `asker`, a call that needs approval is put to that person."""
 
-    def reply(self) -> Reply:
+    def __init__(
+        self,
+        conversation: Conversation,
+        dialect: Dialect,
+        event: Event,
+        policy: Policy,
+        asker: Asker | None = None,
+    ) -> None:
+        self._conversation, self._dialect, self._event = conversation, dialect, event
+        self._policy, self._asker = policy, asker
+
+    def reply(self) -> Steps[Reply]:
         phases = {"prompt": self._prompt, "before": self._before, "after": self._after}
-        return phases[self._event.phase]() or self._dialect.no_objection(self._event)
+        return (yield from phases[self._event.phase]()) or self._dialect.no_objection(self._event)
 
     def _calls(self) -> list[CodingCall]:
         event = self._event
@@ -89,9 +95,9 @@ class Judge:
         directory = event.directory if has_moved else None
         return calls_of(self._policy, event.tool, event.arguments, directory)
 
-    def _prompt(self) -> Reply | None:
+    def _prompt(self) -> Steps[Reply | None]:
         prompt = self._event.content
-        result = self._session.scan(prompt, source="user", vault=Vault())
+        result = yield from self._conversation.scan(prompt, source="user", vault=Vault())
         if error := result.verdict.error():
             return self._dialect.refuse_prompt(f"Handrail: {error}")
         if result.text.count(f"[{ONE_WAY}") > prompt.count(f"[{ONE_WAY}"):
@@ -100,18 +106,20 @@ class Judge:
                 "Send it again without the secret."
             )
         own, carried = split_prompt(prompt)
-        if carried and (shown := self._session.review("read_attachment", {}, carried)) != carried:
-            return self._dialect.refuse_prompt(f"Handrail: {shown}")
-        self._session.trust(own)
+        if carried:
+            shown = (yield from self._conversation.review("read_attachment", {}, carried)).value
+            if shown != carried:
+                return self._dialect.refuse_prompt(f"Handrail: {shown}")
+        yield from self._conversation.trust(own)
         return None
 
-    def _before(self) -> Reply | None:
+    def _before(self) -> Steps[Reply | None]:
         dialect, event = self._dialect, self._event
-        reasons: list[str] = []
+        reasons, was_asked = list[str](), False
         for call in self._calls():
-            result = self._session.permit(
+            result = yield from self._conversation.permit(
                 call.tool, call.arguments, upstream=call.upstream, host_asks=dialect.can_ask(event)
-            )
+            ).run(self._asker)
             if result.error:
                 return self._refusal(result.error)
             if result.faked:
@@ -123,6 +131,10 @@ class Judge:
                 return dialect.decide(event, "deny", f"Handrail: {reason}")
             if dialect.can_ask(event) and result.decision.effect == "ask":
                 reasons += result.decision.reasons
+            was_asked |= bool(self._asker and result.entry.get("approved_by") == self._asker.by)
+        if was_asked:
+            # The person has answered, and is not asked again by the agent.
+            return dialect.decide(event, "allow", "Handrail: approved.")
         return dialect.decide(event, "ask", " ".join(["Handrail:", *reasons])) if reasons else None
 
     def _refusal(self, error: GuardError) -> Reply:
@@ -133,8 +145,8 @@ class Judge:
             for_user = f"To allow it, run: handrail approve {error.request_id}{where}"
         return self._dialect.decide(self._event, "deny", f"Handrail: {error}", for_user)
 
-    def _after(self) -> Reply | None:
+    def _after(self) -> Steps[Reply | None]:
         shown = content = self._event.content
         for call in self._calls():
-            shown = self._session.review(call.tool, call.arguments, shown)
+            shown = (yield from self._conversation.review(call.tool, call.arguments, shown)).value
         return None if shown == content else self._dialect.replace_output(self._event, shown)

@@ -9,7 +9,7 @@ from functools import lru_cache, partial
 from typing import Any, TypeVar
 from weakref import WeakKeyDictionary
 
-from handrail.engine.scope import Scope
+from handrail.engine.conversation import Conversation
 from handrail.extras import needs
 from handrail.guard.guard import Guard
 from handrail.integrations.framework.adapter import (
@@ -56,7 +56,7 @@ class _Graphs(Adapter):
         super().__init__(guard, "langgraph", GraphInterrupt)
         self._key = messages_key
 
-    def current(self, messages: Sequence[Any]) -> Scope:
+    def current(self, messages: Sequence[Any]) -> Conversation:
         thread = _configurable().get("thread_id")
         with suppress(RuntimeError, LookupError):
             runtime: Any = get_runtime() if thread is None else None
@@ -66,7 +66,7 @@ class _Graphs(Adapter):
                 thread = self._runs.get(writer) or self._runs.setdefault(
                     writer, _thread_of(runtime.control, _first_prompt_id(messages))
                 )
-        return self.scope(thread)
+        return self.conversation(thread)
 
     def gate(
         self, request: ToolCallRequest, handler: Any, is_async: bool, is_alone: bool = True
@@ -92,9 +92,9 @@ class _Graphs(Adapter):
 
         call_id = call["id"] if can_pause else None
         history = _messages_of(request.state, self._key)
-        scope = self.current(history)
-        yield from self.recall(scope, partial(_history, history))
-        use = ToolUse(self, scope, call["name"], call["args"], call_id, execute)
+        conversation = self.current(history)
+        yield from self.recall(conversation, partial(_history, history))
+        use = ToolUse(self, conversation, call["name"], call["args"], call_id, execute)
         # The node starts afresh on resume, and each `interrupt` returns the answer that it had.
         answers = [ask(pause) for pause in (yield from use.earlier_pauses())]
         if answers and isinstance(answers[-1], bool):

@@ -12,7 +12,7 @@ from langchain_core.runnables import RunnableBinding
 from pydantic import TypeAdapter
 from pydantic_core import to_json, to_jsonable_python
 
-from handrail.engine.scope import Scope
+from handrail.engine.conversation import Conversation
 from handrail.guard.guard import Guard
 from handrail.integrations.framework.adapter import Adapter, unguardable
 from handrail.integrations.framework.subclassing import mix_in, unguarded
@@ -51,9 +51,9 @@ _ASIDES = ("reasoning_content", "refusal")
 _COPIES = ("logprobs", "tool_calls", "function_call", "parsed")
 
 
-def guarded_copy(model: Any, adapter: Adapter, scope: Callable[[Any], Scope]) -> Any:
+def guarded_copy(model: Any, adapter: Adapter, conversation: Callable[[Any], Conversation]) -> Any:
     if isinstance(model, RunnableBinding):
-        return model.model_copy(update={"bound": guarded_copy(model.bound, adapter, scope)})
+        return model.model_copy(update={"bound": guarded_copy(model.bound, adapter, conversation)})
     if not isinstance(model, BaseChatModel):
         raise unguardable(
             f"guard a {type(model).__name__} as a model",
@@ -65,7 +65,7 @@ def guarded_copy(model: Any, adapter: Adapter, scope: Callable[[Any], Scope]) ->
     streams = type(inner)._stream is not BaseChatModel._stream
     astreams = streams or type(inner)._astream is not BaseChatModel._astream
     own = mix_in(copy(inner), _Generating, *[_Streaming] * streams, *[_AsyncStreaming] * astreams)
-    vars(own)["_handrail"] = inner, adapter, scope
+    vars(own)["_handrail"] = inner, adapter, conversation
     return own
 
 
@@ -103,8 +103,8 @@ class _Generating:
         return await arun(call.whole(lambda own: call.model._agenerate(**own)))
 
     def model_copy(self, **options: Any) -> Any:
-        inner, adapter, scope = vars(self)["_handrail"]
-        return guarded_copy(inner.model_copy(**options), adapter, scope)
+        inner, adapter, conversation = vars(self)["_handrail"]
+        return guarded_copy(inner.model_copy(**options), adapter, conversation)
 
     def with_structured_output(self, *given: Any, **options: Any) -> Any:
         own = self if options.get("tools") else answering_by_tool(self)
@@ -137,13 +137,13 @@ class _AsyncStreaming:
 
 class _Call(Translation):
     def __init__(self, guarded: Any, messages: list[BaseMessage], stop: Any, options: Json) -> None:
-        model, adapter, scope = vars(guarded)["_handrail"]
+        model, adapter, conversation = vars(guarded)["_handrail"]
         names = (getattr(model, field, None) for field in ("model_name", "model", "model_id"))
         name = next((name for name in names if isinstance(name, str)), model._llm_type)
         gated = options.pop(LAST_IN_LINE, None) or adapter.guard.tools
         super().__init__(
             adapter,
-            scope(messages),
+            conversation(messages),
             name,
             gated.__contains__,
             max_tokens=options.get("max_tokens") or getattr(model, "max_tokens", None),

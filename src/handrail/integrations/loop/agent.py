@@ -6,10 +6,8 @@ from typing import Any
 
 import msgspec
 
-from handrail.engine.model.flow import ModelFlow
+from handrail.engine.conversation import Conversation, batches
 from handrail.errors import denied
-from handrail.guard.guard import Guard
-from handrail.guard.session import Session
 from handrail.integrations.loop import tools
 from handrail.integrations.loop.answers import Answer
 from handrail.integrations.loop.events import (
@@ -49,8 +47,7 @@ def next_event(loop: Loop) -> Steps[Event | None]:
 
 
 class Agent(msgspec.Struct):
-    guard: Guard
-    session: Session
+    conversation: Conversation
     client: Any
     messages: list[Message]
     request: dict[str, Any]
@@ -59,6 +56,7 @@ class Agent(msgspec.Struct):
     checkpoint: Checkpoint | None
     cancelled: Callable[[], Any] | None
     parent_id: str | None
+    has_asked_model: bool = False
 
     def loop(self) -> Loop:
         self._close_abandoned_calls()
@@ -77,16 +75,17 @@ class Agent(msgspec.Struct):
 
     def _ask_model(self) -> Loop:
         def begin() -> Any:
-            with self.session:
+            with self.conversation:
                 return self.client.chat.completions.create(
                     messages=self.messages, stream=True, **self.request
                 )
 
         async def abegin() -> Any:
             pending = begin()
-            with self.session:
+            with self.conversation:
                 return await pending
 
+        self.has_asked_model = True
         answer, stream = Answer(), (yield Blocking(begin, twin=abegin))
         try:
             while chunk := (
@@ -101,14 +100,13 @@ class Agent(msgspec.Struct):
     def _answer_calls(self) -> Loop:
         """Run the calls that the conversation ends with. False if the loop must end here."""
         waiting = self._unanswered(len(self.messages))
-        dispatcher, scope = self.guard._dispatcher, self.session._scope()
-        if waiting and (flow := dispatcher.gate.flow):
+        if waiting and not self.has_asked_model:
             # After a pause or a replay, no model call in this process has read these messages.
             history = History()
             history.add(Chat().request_slots({"messages": self.messages}))
-            yield from ModelFlow(flow, scope, dispatcher.describe, history, None).begin()
-        for calls in dispatcher.batches(
-            scope, [(asked.name, asked.arguments) for asked in waiting]
+            yield from self.conversation.note_history(history.said or [""], history.results())
+        for calls in batches(
+            self.conversation.calls((asked.name, asked.arguments) for asked in waiting)
         ):
             batch = [(waiting.pop(0), call) for call in calls]
             stop = Cancelled() if (yield from self._is_cancelled()) else None

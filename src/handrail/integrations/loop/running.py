@@ -83,19 +83,17 @@ def _begin(
         )
     # People append the SDK's own reply to their history.
     messages[:] = [own.to_dict() if hasattr(own, "to_dict") else own for own in messages]
-    scope = guard._scope()
-    session = options.get("session") or (
-        guard.new_session() if scope.is_default else Session(guard._dispatcher, scope)
-    )
-    offered = definitions(guard._dispatcher.registry.values())
+    conversation = (options.get("session") or guard).conversation
+    if not (conversation.is_session or options.get("session")):
+        conversation = guard.engine.conversation()
+    offered = definitions(guard.engine)
     request = {
         "model": options["model"],
         **({"tools": offered} if offered else {}),
         **options.get("request", {}),
     }
     return Agent(
-        guard,
-        session,
+        conversation,
         guard.wrap(client),
         messages,
         request,

@@ -1,21 +1,19 @@
 """The loop's side of tool calls: definitions, running a batch, and events from inside tools."""
 
-from collections.abc import Iterable
 from contextvars import ContextVar
 from typing import Any
 
 import msgspec
 
 from handrail.calls.arguments import json_form
-from handrail.engine.scope import EXECUTING
-from handrail.engine.tool.call import Call, CallResult
-from handrail.engine.tool.dispatch import afinish_together, finish_together
-from handrail.engine.tool.registry import Registered
+from handrail.engine.conversation import GuardedCall, run_together
+from handrail.engine.core import Engine
+from handrail.engine.outcomes import CallResult
 from handrail.errors import ApprovalPending
 from handrail.integrations.loop.events import ApprovalRequested, Event, ToolCall, ToolResult
-from handrail.steps import Blocking, Steps
+from handrail.steps import Steps
 
-Batch = list[tuple[ToolCall, Call]]
+Batch = list[tuple[ToolCall, GuardedCall]]
 _RUNNING: ContextVar[tuple[Batch, list[Event]] | None] = ContextVar("handrail_loop", default=None)
 
 
@@ -32,13 +30,13 @@ def emit(event: Event) -> None:
 def parent_id() -> str | None:
     """The id of the loop's call inside whose tool this code runs."""
     batch, _ = _RUNNING.get() or ([], [])
-    return next((asked.id for asked, call in batch if call is EXECUTING.get()), None)
+    return next((asked.id for asked, call in batch if call.is_running), None)
 
 
-def definitions(tools: Iterable[Registered]) -> list[dict[str, Any]]:
+def definitions(engine: Engine) -> list[dict[str, Any]]:
     described = (
         {"name": own.tool.name, "description": own.description, "parameters": own.signature.schema}
-        for own in tools
+        for own in engine.tools.values()
         if own.tool.is_listed and not own.signature.takes_self
     )
     return [{"type": "function", "function": function} for function in described]
@@ -49,9 +47,7 @@ def run_batch(batch: Batch, approver: str) -> Steps[list[Event]]:
     emitted: list[Event] = []
     calls, token = [call for _, call in batch], _RUNNING.set((batch, emitted))
     try:
-        results = yield Blocking(
-            lambda: finish_together(calls), twin=lambda: afinish_together(calls)
-        )
+        results = yield from run_together(calls)
     finally:
         _RUNNING.reset(token)
     return [

@@ -14,6 +14,8 @@ from typing import Any
 _CARRIERS = ("content", "contents", "messages", "resource")
 _UTF_16 = {BOM_UTF16_LE: "utf-16-le", BOM_UTF16_BE: "utf-16-be"}
 _TEXT_TYPE = re.compile(r"^text/|[/+-](?:json|xml|yaml|toml)\b", re.I)
+SERIES = "mcp"
+"""A client keeps its history when a server restarts, so all MCP runs draw on one series of numbers."""
 
 
 class Payloads:

@@ -9,9 +9,8 @@ from functools import partial
 from inspect import isawaitable
 from typing import Any
 
-from handrail.audit.canonical import digest
 from handrail.calls.state import Rows, dump, load
-from handrail.engine.scope import Scope
+from handrail.engine.conversation import Conversation
 from handrail.extras import needs
 from handrail.guard.guard import Guard
 from handrail.integrations.framework.adapter import (
@@ -96,7 +95,7 @@ class _Run:
     def __init__(self, adapter: Adapter, thread: str | None, waiting: list[Any]) -> None:
         self.adapter, self.is_unnamed = adapter, thread is None
         self._thread = thread or new_thread()
-        self.scope: Scope = adapter.scope(self._thread)
+        self.conversation: Conversation = adapter.conversation(self._thread)
         self._waiting = {item.call_id: item for item in waiting}
         self._judged: dict[str, tuple[Any, ToolUse]] = {}
         self._agents: set[int] = set()
@@ -107,28 +106,27 @@ class _Run:
 
     def run_for(self, agent: Agent[Any]) -> "_Run":
         """A guardrail's prompt is not the user's words, so its agent gets a session of its own."""
-        is_own = id(agent) in self._agents or self.scope.is_inside_tool
+        is_own = id(agent) in self._agents or self.conversation.is_inside_tool
         own = self if is_own else _Run(self.adapter, None, [])
         own.add(agent)
         return own
 
     def rejoin(self) -> Steps[None]:
         """A saved state has no id of its run, so the run is known by the calls that it stopped at."""
-        keys = [
-            _run_key(item.call_id, item.name, arguments_of(item.arguments or ""))
-            for item in self._waiting.values()
-        ]
-        found = yield from self.adapter.runtime.read(
-            lambda rows: [load(rows, k, str) for k in keys]
-        )
+        keys = []
+        for item in self._waiting.values():
+            keys.append(
+                (yield from self._row(item.call_id, item.name, arguments_of(item.arguments or "")))
+            )
+        found = yield from self.adapter.engine.read(lambda rows: [load(rows, k, str) for k in keys])
         self._thread = next(filter(None, found), self._thread)
-        self.scope = self.adapter.scope(self._thread)
+        self.conversation = self.adapter.conversation(self._thread)
 
     def note_rejections(self, context: RunContextWrapper[Any]) -> Steps[None]:
         for call_id, item in list(self._waiting.items()):
             if context.is_tool_approved(item.name or "", call_id) is False:
                 del self._waiting[call_id]
-                yield from self.adapter.decline(self.scope, call_id)
+                yield from self.adapter.decline(self.conversation, call_id)
 
     def guarded(self, tool: Any) -> Any:
         is_local = not isinstance(tool, agents.ShellTool) or tool.executor is not None
@@ -151,7 +149,7 @@ class _Run:
     def _use(self, tool: FunctionTool, arguments: Any, call_id: str) -> ToolUse:
         hints = tool._mcp_annotations
         named = {"name": tool.name, "annotations": hints.model_dump()} if hints else tool.name
-        return ToolUse(self.adapter, self.scope, named, arguments, call_id, _not_yet)
+        return ToolUse(self.adapter, self.conversation, named, arguments, call_id, _not_yet)
 
     async def _needs_approval(
         self,
@@ -179,13 +177,16 @@ class _Run:
 
     async def _note_pause(self, tool: FunctionTool, arguments: Arguments, call_id: str) -> None:
         def work(rows: Rows) -> None:
-            key = _run_key(call_id, tool.name, arguments)
             # Some servers number their calls, so two runs may stop at the same one. Neither gets it.
             thread = self._thread if load(rows, key, str) in (None, self._thread) else ""
-            rows.put(key, dump(thread), time.time() + self.scope.id.lifetime_s)
+            rows.put(key, dump(thread), time.time() + self.conversation.id.lifetime_s)
 
         if self.is_unnamed:
-            await arun(self.adapter.runtime.write(work))
+            key = await arun(self._row(call_id, tool.name, arguments))
+            await arun(self.adapter.engine.write(work))
+
+    def _row(self, call_id: str | None, name: str | None, arguments: Any) -> Steps[str]:
+        return f"pause-run/{(yield from self.adapter.keyed(call_id, name, arguments))}"
 
     async def _invoke(self, tool: FunctionTool, context: ToolContext[Any], text: str) -> Any:
         call_id, given = context.tool_call_id, arguments_of(text)
@@ -219,10 +220,6 @@ class _Invoker:
 
 def _not_yet(_: Arguments) -> None:
     raise AssertionError
-
-
-def _run_key(call_id: str | None, name: str | None, arguments: Any) -> str:
-    return f"paused-run/{digest([call_id, name, arguments])}"
 
 
 def _guard_agent(agent: Agent[Any]) -> None:
@@ -317,4 +314,4 @@ def _relay(model: Any, given: tuple[Any, ...], named: dict[str, Any]) -> Respons
     own = _RUN.get()
     if own is None or own.adapter.is_sending:
         return None
-    return ResponsesRelay(own.adapter, own.scope, model, given, named)
+    return ResponsesRelay(own.adapter, own.conversation, model, given, named)

@@ -9,7 +9,7 @@ from openai.types.responses import ResponseOutputItem, ResponseStreamEvent
 from pydantic import BaseModel
 from pydantic_core import to_jsonable_python
 
-from handrail.engine.scope import Scope
+from handrail.engine.conversation import Conversation
 from handrail.integrations.framework.adapter import Adapter
 from handrail.integrations.framework.relay import Relay
 from handrail.integrations.framework.translation import changed
@@ -24,11 +24,16 @@ _POSITIONAL = (
 
 class ResponsesRelay(Relay):
     def __init__(
-        self, adapter: Adapter, scope: Scope, model: Any, given: tuple[Any, ...], named: Json
+        self,
+        adapter: Adapter,
+        conversation: Conversation,
+        model: Any,
+        given: tuple[Any, ...],
+        named: Json,
     ) -> None:
         self._given = own = dict(zip(_POSITIONAL, given, strict=False)) | named
         gated = {tool.name for tool in own["tools"] if isinstance(tool, FunctionTool)}
-        super().__init__(adapter, scope, CODECS["responses"], gated.__contains__)
+        super().__init__(adapter, conversation, CODECS["responses"], gated.__contains__)
         self._model = str(getattr(model, "model", type(model).__name__))
         self._response: ModelResponse | None = None
         self._items: list[Json] = []

@@ -5,7 +5,7 @@ from typing import Any
 
 from pydantic_core import to_jsonable_python
 
-from handrail.engine.scope import Scope
+from handrail.engine.conversation import Conversation
 from handrail.extras import needs
 from handrail.guard.guard import Guard
 from handrail.integrations.framework.adapter import Adapter, Arguments, History, Refused, ToolUse
@@ -28,7 +28,7 @@ class Handrail(AbstractCapability[Any]):
 
     def __init__(self, guard: Guard) -> None:
         self._adapter = Adapter(guard, "pydantic-ai", ApprovalRequired)
-        self._scope: Scope | None = None
+        self._conversation: Conversation | None = None
         self._prompt: object = None
 
     @classmethod
@@ -41,12 +41,12 @@ class Handrail(AbstractCapability[Any]):
 
     async def for_run(self, ctx: RunContext[Any]) -> "Handrail":
         own = copy(self)
-        own._scope, own._prompt = self._scope_of(ctx), ctx.prompt
+        own._conversation, own._prompt = self._conversation_of(ctx), ctx.prompt
         return own
 
     def get_wrapper_model(self, model: Model) -> Model:
-        scope = self._scope or self._adapter.scope(None)
-        return GuardedModel(model, self._adapter, scope, self._prompt)
+        conversation = self._conversation or self._adapter.conversation(None)
+        return GuardedModel(model, self._adapter, conversation, self._prompt)
 
     async def wrap_tool_execute(
         self, ctx: RunContext[Any], *, call: m.ToolCallPart, tool_def: ToolDefinition,
@@ -60,11 +60,11 @@ class Handrail(AbstractCapability[Any]):
             returned = await handler(args if arguments == given else _typed(ctx, call, arguments))
             return returned.return_value if isinstance(returned, m.ToolReturn) else returned
 
-        scope = self._scope or self._scope_of(ctx)
+        conversation = self._conversation or self._conversation_of(ctx)
         call_id = call.tool_call_id if ctx.tool_call_approved or _can_pause(ctx) else None
-        use = ToolUse(self._adapter, scope, call.tool_name, given, call_id, execute)
+        use = ToolUse(self._adapter, conversation, call.tool_name, given, call_id, execute)
         if ctx.tool_call_approved:
-            await arun(self._adapter.recall(scope, lambda: _history(ctx.messages)))
+            await arun(self._adapter.recall(conversation, lambda: _history(ctx.messages)))
             await arun(use.answer(True))
         try:
             value = await arun(use.run())
@@ -94,15 +94,22 @@ class Handrail(AbstractCapability[Any]):
                 raise ModelRetry("A rule or a reviewer changed these arguments, so it did not run.")
             returned.append(await handler(output))
 
-        use = ToolUse(self._adapter, self._scope or self._scope_of(ctx), name, given, None, execute)
+        use = ToolUse(
+            self._adapter,
+            self._conversation or self._conversation_of(ctx),
+            name,
+            given,
+            None,
+            execute,
+        )
         try:
             faked = await arun(use.run())
         except Refused as refusal:
             raise ModelRetry(refusal.text) from None
         return returned[0] if returned else faked
 
-    def _scope_of(self, ctx: RunContext[Any]) -> Scope:
-        return self._adapter.scope(ctx.conversation_id or ctx.run_id, ctx.user_id)
+    def _conversation_of(self, ctx: RunContext[Any]) -> Conversation:
+        return self._adapter.conversation(ctx.conversation_id or ctx.run_id, ctx.user_id)
 
 
 def _can_pause(ctx: Any) -> bool:

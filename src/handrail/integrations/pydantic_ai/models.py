@@ -14,7 +14,7 @@ from pydantic_ai.models.wrapper import WrapperModel
 from pydantic_ai.settings import ModelSettings
 from pydantic_ai.usage import RequestUsage
 
-from handrail.engine.scope import Scope
+from handrail.engine.conversation import Conversation
 from handrail.errors import GuardError, unreadable
 from handrail.integrations.framework.adapter import Adapter
 from handrail.integrations.framework.pieces import PIECES, PIECES_COUNT
@@ -39,9 +39,11 @@ from handrail.wire.codec import Codec
 
 
 class GuardedModel(WrapperModel):
-    def __init__(self, wrapped: Model, adapter: Adapter, scope: Scope, prompt: object) -> None:
+    def __init__(
+        self, wrapped: Model, adapter: Adapter, conversation: Conversation, prompt: object
+    ) -> None:
         super().__init__(wrapped)
-        self.adapter, self.scope, self.prompt = adapter, scope, prompt
+        self.adapter, self.conversation, self.prompt = adapter, conversation, prompt
 
     async def request(
         self, messages: list[m.ModelMessage], model_settings: ModelSettings | None,
@@ -108,7 +110,7 @@ class GuardedModel(WrapperModel):
     async def _begin(self, messages: list[m.ModelMessage], *rest: Any) -> "_Call":
         for part in messages[-1].parts if messages else ():
             if isinstance(part, m.ToolReturnPart) and part.outcome == "denied":
-                await arun(self.adapter.decline(self.scope, part.tool_call_id))
+                await arun(self.adapter.decline(self.conversation, part.tool_call_id))
         return _Call(self, messages, *rest)
 
 
@@ -121,7 +123,7 @@ class _Call(Translation):
     ) -> None:  # fmt: skip
         super().__init__(
             model.adapter,
-            model.scope,
+            model.conversation,
             model.model_name,
             {
                 tool.name for tool in parameters.function_tools if tool.kind != "external"

@@ -8,7 +8,7 @@ from copy import copy
 from functools import partial
 from typing import Any, Literal, TypeVar
 
-from handrail.engine.scope import Scope
+from handrail.engine.conversation import Conversation
 from handrail.extras import needs
 from handrail.guard.guard import Guard
 from handrail.integrations.framework.adapter import (
@@ -63,10 +63,10 @@ class _GuardedAgent:
         named = (m.id for m in context.messages if m.id.startswith(_THREAD_PREFIX))
         known = next(named, None)
         thread = known or _THREAD_PREFIX + new_thread()
-        scope, model = adapter.scope(thread), context.model
+        conversation, model = adapter.conversation(thread), context.model
         resolver = vars(self)["_tool_resolver"]
         protocol = _Protocol()
-        protocol._run = _Run(adapter, scope, model, resolver, None if known else thread)
+        protocol._run = _Run(adapter, conversation, model, resolver, None if known else thread)
         protocol._run.earlier = list(context.messages)
         context.model = model.with_protocol(protocol)
         context._tool_resolver = _Resolver(protocol._run)
@@ -82,9 +82,19 @@ class _GuardedAgent:
 
 class _Run:
     def __init__(
-        self, adapter: Adapter, scope: Scope, model: Any, resolver: Any, first_id: str | None
+        self,
+        adapter: Adapter,
+        conversation: Conversation,
+        model: Any,
+        resolver: Any,
+        first_id: str | None,
     ) -> None:
-        self.adapter, self.scope, self.model, self.resolver = adapter, scope, model, resolver
+        self.adapter, self.conversation, self.model, self.resolver = (
+            adapter,
+            conversation,
+            model,
+            resolver,
+        )
         self.first_id = first_id
         self.earlier: list[Any] = []
 
@@ -129,10 +139,10 @@ class _GuardedCall(BoundToolCall):  # type: ignore[misc,unused-ignore]
                 raise returned.exception
             return returned.results[0].get_model_input()
 
-        await arun(run.adapter.recall(run.scope, run.history))
+        await arun(run.adapter.recall(run.conversation, run.history))
         while True:
             arguments = {**given, **overrides} if isinstance(given, dict) else given
-            use = ToolUse(run.adapter, run.scope, self.name, arguments, self.id, execute)
+            use = ToolUse(run.adapter, run.conversation, self.name, arguments, self.id, execute)
             try:
                 # On a replay the answer is waiting, so it is taken before the call is judged.
                 if pauses := await arun(use.earlier_pauses()):
@@ -179,7 +189,7 @@ class _Call(Translation):
         output = getattr(options.get("params"), "output", None)
         super().__init__(
             run.adapter,
-            run.scope,
+            run.conversation,
             run.model.id,
             lambda name: run.resolver.get(name) is not None,
             max_tokens=output and output.max_tokens,

@@ -1,6 +1,5 @@
 """The routes. Each API call but the login needs a person, and only a POST changes anything."""
 
-import time
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
@@ -13,12 +12,9 @@ from starlette.responses import Response
 from starlette.routing import BaseRoute, Route
 from starlette.staticfiles import StaticFiles
 
-from handrail.calls import approvals
 from handrail.calls.approvers import Approver
 from handrail.calls.state import Rows
-from handrail.engine import operator
-from handrail.engine.kill import KILL_KEY
-from handrail.engine.runtime import Runtime
+from handrail.engine.operator import Operator
 from handrail.errors import GuardError
 from handrail.server.dashboard import budgets, history, inbox, logins
 from handrail.server.dashboard.background import Watcher
@@ -57,20 +53,22 @@ class _Asked(NamedTuple):
 
 
 class Api:
-    def __init__(self, runtime: Runtime, watcher: Watcher, port: int, secure_cookies: bool) -> None:
-        self._runtime, self._watcher, self._secure_cookies = runtime, watcher, secure_cookies
+    def __init__(
+        self, operator: Operator, watcher: Watcher, port: int, secure_cookies: bool
+    ) -> None:
+        self._operator, self._watcher, self._secure_cookies = operator, watcher, secure_cookies
         # Dashboards on one host share the browser's cookies.
         self._cookie = f"handrail_{port}"
         self.logins = logins.Logins()
 
     def app(self) -> Starlette:
-        runtime, index = self._runtime, self._watcher.index
+        operator, index = self._operator, self._watcher.index
         views: dict[str, Callable[[_Asked], Any]] = {
             "me": lambda asked: {"name": asked.person.name, "can_strong": asked.person.can_strong},
-            "status": lambda _: self._read(self._status),
+            "status": self._status,
             "approvals": self._approvals,
             "approvals/{id}": self._approval,
-            "grants": lambda _: self._read(inbox.grants),
+            "grants": lambda _: run(operator.look(inbox.grants)),
             "events": lambda asked: history.events(index, asked.search),
             "runs": lambda asked: history.runs(index, asked.search),
             "run": self._run,
@@ -80,15 +78,13 @@ class Api:
         }
         acts: dict[str, Callable[[_Asked], Any]] = {
             "approvals/{id}/decision": lambda asked: inbox.details(
-                inbox.decide(runtime, asked.id, asked.person.name, asked.body(inbox.Decision))
+                inbox.decide(operator, asked.id, asked.person.name, asked.body(inbox.Decision))
             ),
             "grants/{id}/revoke": lambda asked: run(
-                operator.revoke_grant(runtime, asked.id, asked.person.name)
+                operator.revoke_grant(asked.id, asked.person.name)
             ),
-            "kill": lambda asked: run(
-                operator.halt(runtime, asked.body(_Stop).reason, asked.person.name)
-            ),
-            "resume": lambda asked: run(operator.resume(runtime, asked.person.name)),
+            "kill": lambda asked: run(operator.halt(asked.body(_Stop).reason, asked.person.name)),
+            "resume": lambda asked: run(operator.resume(asked.person.name)),
             "verify": lambda _: self._watcher.verify_again(),
             "logout": self._log_out,
         }
@@ -135,7 +131,7 @@ class Api:
     def _log_in(self, request: Request, data: bytes) -> Response:
         secret = msgspec.json.decode(data, type=_Secret).secret.strip()
         person = self._read(lambda rows: self.logins.person_with(rows, secret))
-        login = run(self._runtime.write(lambda rows: logins.log_in(rows, person)))
+        login = run(self._operator.write(lambda rows: logins.log_in(rows, person)))
         response = _json({"csrf": login.csrf})
         is_secure = self._secure_cookies or request.headers.get("origin", "").startswith("https:")
         response.set_cookie(
@@ -149,35 +145,32 @@ class Api:
         return response
 
     def _log_out(self, asked: _Asked) -> None:
-        run(self._runtime.write(lambda rows: rows.delete(self._login(asked.request).key)))
+        run(self._operator.write(lambda rows: rows.delete(self._login(asked.request).key)))
 
     def _read(self, work: Callable[[Rows], T]) -> T:
-        return run(self._runtime.read(work))
+        return run(self._operator.read(work))
 
-    def _status(self, rows: Rows) -> dict[str, Any]:
-        return {
-            "mode": self._runtime.mode,
-            "kill": self._runtime.kill.state(rows.get(KILL_KEY)[0]),
-            "pending": len(approvals.pending(rows, time.time())),
-            **self._watcher.status(),
-        }
+    def _status(self, _: _Asked) -> dict[str, Any]:
+        status = run(self._operator.status())
+        own = {"mode": status.mode, "kill": status.killed, "pending": status.pending_approvals}
+        return own | self._watcher.status()
 
     def _approvals(self, asked: _Asked) -> dict[str, Any]:
         is_decided = asked.request.query_params.get("status") == "decided"
-        return self._read(lambda rows: inbox.listing(rows, is_decided))
+        return run(self._operator.look(lambda queue: inbox.listing(queue, is_decided)))
 
     def _approval(self, asked: _Asked) -> dict[str, Any]:
-        return inbox.details(self._read(lambda rows: approvals.get(rows, asked.id, time.time())))
+        return inbox.details(run(self._operator.look(lambda queue: queue.get(asked.id))))
 
     def _run(self, asked: _Asked) -> dict[str, Any]:
         found = history.run(self._watcher.index, asked.search)
         if found is None:
             return {"run": None}
-        budget = self._read(lambda rows: budgets.run_budget(rows, self._runtime.policy, found))
+        budget = budgets.run_budget(self._operator, found)
         return {"run": msgspec.structs.asdict(found) | budget}
 
     def _report(self, asked: _Asked) -> dict[str, Any]:
-        counters = self._read(lambda rows: budgets.daily_counters(rows, self._runtime.policy))
+        counters = self._read(lambda rows: budgets.daily_counters(rows, self._operator.policy))
         return history.usage(self._watcher.index, asked.search.days) | counters
 
 

@@ -1,16 +1,19 @@
 """Counters beside their caps. They come from the store, where the caps are enforced."""
 
 import time
+from collections.abc import Mapping
 from contextlib import suppress
 from typing import Any
 
 from handrail.audit.entries import timestamp
 from handrail.calls import agents
-from handrail.calls.caps import Budget, Counters, day_key
-from handrail.calls.state import Rows, load, parse
+from handrail.calls.caps import Counters, day_key
+from handrail.calls.state import Rows, parse
+from handrail.engine.operator import Operator
 from handrail.errors import GuardDenied
 from handrail.policy import Policy
 from handrail.server.dashboard.digest import RunSummary
+from handrail.steps import run
 
 _DAYS = 7
 
@@ -37,14 +40,13 @@ def daily_counters(rows: Rows, policy: Policy) -> dict[str, Any]:
     }
 
 
-def run_budget(rows: Rows, policy: Policy, run: RunSummary) -> dict[str, Any]:
-    agent = None
+def run_budget(operator: Operator, summary: RunSummary) -> dict[str, Any]:
+    caps: Mapping[str, float] = operator.policy.caps.per_run
     with suppress(GuardDenied):  # It may have been revoked since.
-        record = load(rows, agents.agent_key(run.agent), agents.KeyRecord)
-        agent = agents.identify(run.agent, policy, record)
+        caps = run(operator.standing(summary.agent)).budget.per_run
     # Model calls spend without recording the counters.
-    spent = run.totals.get("usd", 0) + run.totals.get("would_have.usd", 0)
+    spent = summary.totals.get("usd", 0) + summary.totals.get("would_have.usd", 0)
     return {
-        "caps": Budget.of(policy.caps, agent).per_run,
-        "counters": {**run.counters, "spend_usd": spent},
+        "caps": caps,
+        "counters": {**summary.counters, "spend_usd": spent},
     }

@@ -1,17 +1,13 @@
 """Requests for approval as the page shows them, and a person's decision on one."""
 
-import time
 from typing import Any, Literal
 
 import msgspec
 
 from handrail.audit.entries import shown_name, timestamp
 from handrail.calls import approvals
-from handrail.calls.approvals import Request
-from handrail.calls.arguments import json_arguments
-from handrail.calls.state import Rows
-from handrail.engine import operator
-from handrail.engine.runtime import Runtime
+from handrail.calls.approvals import Queue, Request
+from handrail.engine.operator import Operator
 from handrail.errors import GuardError
 from handrail.steps import run
 
@@ -29,13 +25,13 @@ class Decision(msgspec.Struct, forbid_unknown_fields=True):
     token: str | None = None
 
 
-def listing(rows: Rows, is_decided: bool) -> dict[str, Any]:
+def listing(queue: Queue, is_decided: bool) -> dict[str, Any]:
     """Those that wait, oldest first; or the others, newest first."""
-    now = time.time()
-    if is_decided:
-        found = [r for r in reversed(approvals.requests(rows, now)) if r.status != "pending"]
-    else:
-        found = approvals.pending(rows, now)
+    found = (
+        [r for r in reversed(queue.requests()) if r.status != "pending"]
+        if is_decided
+        else queue.pending()
+    )
     summaries = [
         {"created_at": timestamp(r.created_at), **{name: getattr(r, name) for name in _SUMMARY}}
         for r in found[:_LISTED]
@@ -55,24 +51,21 @@ def details(request: Request) -> dict[str, Any]:
     }
 
 
-def grants(rows: Rows) -> dict[str, Any]:
-    found = sorted(approvals.grants(rows), key=lambda grant: grant.expires_at)
+def grants(queue: Queue) -> dict[str, Any]:
+    found = sorted(queue.grants(), key=lambda grant: grant.expires_at)
     shown = [{**msgspec.structs.asdict(g), "expires_at": timestamp(g.expires_at)} for g in found]
     return {"grants": shown}
 
 
-def decide(runtime: Runtime, request_id: str, by: str, given: Decision) -> Request:
-    note, scope = given.note or None, given.scope if given.decision == "approve" else None
-    edits = json_arguments({name: _edit(name, text) for name, text in given.edits.items()})
-
-    def decision(rows: Rows, now: float) -> Request:
-        if scope is None:
-            return approvals.deny(rows, request_id, now, by, note)
-        return approvals.approve(
-            rows, request_id, now, by, note, scope, given.minutes, edits, given.token
+def decide(operator: Operator, request_id: str, by: str, given: Decision) -> Request:
+    if given.decision == "deny":
+        return run(operator.deny(request_id, by, given.note or None))
+    edits = {name: _edit(name, text) for name, text in given.edits.items()}
+    return run(
+        operator.approve(
+            request_id, by, given.note or None, given.scope, given.minutes, edits, given.token
         )
-
-    return run(operator.decide(runtime, decision, scope))
+    )
 
 
 def _as_json_texts(values: dict[str, Any]) -> list[tuple[str, str]]:

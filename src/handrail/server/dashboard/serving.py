@@ -12,7 +12,8 @@ import uvicorn
 
 from handrail.audit import AuditReader, MemoryLog
 from handrail.calls.approvers import approvers
-from handrail.engine.runtime import Runtime, signing_key
+from handrail.engine.operator import Operator
+from handrail.engine.storage import signing_key
 from handrail.errors import GuardError
 from handrail.private import make_private_folder
 from handrail.server.dashboard.app import Api
@@ -28,19 +29,19 @@ class Dashboard:
 
     def __init__(
         self,
-        runtime: Runtime,
+        operator: Operator,
         host: str = "127.0.0.1",
         port: int = 8765,
         secure_cookies: bool = False,
     ) -> None:
-        log, policy = runtime.audit, runtime.policy
+        log, policy = operator.audit, operator.policy
         if not isinstance(log, AuditReader):
             raise GuardError(
                 "INVALID_ARGUMENTS",
                 "The dashboard cannot read this guard's audit log.",
                 "Give the log the methods of handrail.audit.AuditReader.",
             )
-        self._has_approvers = bool(run(runtime.read(approvers)))
+        self._has_approvers = bool(run(operator.read(approvers)))
         state = None if isinstance(log, MemoryLog) else policy.path(policy.state.dir)
         if state:
             make_private_folder(state)
@@ -51,7 +52,7 @@ class Dashboard:
         self._watcher = Watcher(
             log, signing_key(policy.audit.key_env), Index(state and state / "dashboard")
         )
-        self._api = Api(runtime, self._watcher, port, secure_cookies)
+        self._api = Api(operator, self._watcher, port, secure_cookies)
         config = uvicorn.Config(
             Protection(self._api.app(), host, policy.dashboard.url),
             lifespan="off",

@@ -8,12 +8,10 @@ import asyncio
 from collections.abc import Callable, Hashable, Sequence
 from typing import Generic, TypeVar
 
-from handrail.calls.state import Rows
 from handrail.steps import Steps, arun
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
-_KEYS_AT_ONCE = 100
 
 
 class Batches(Generic[Item, Result]):
@@ -46,8 +44,3 @@ class Batches(Generic[Item, Result]):
                     if not outcome.cancelled():
                         outcome.set_result(result)
         del self._tasks[key]
-
-
-def get_all(rows: Rows, keys: Sequence[str]) -> list[bytes | None]:
-    starts = range(0, len(keys), _KEYS_AT_ONCE)
-    return [row for start in starts for row in rows.get(*keys[start : start + _KEYS_AT_ONCE])]

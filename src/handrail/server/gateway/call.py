@@ -7,6 +7,7 @@ another process, so what it needs to know of this one goes in the store.
 from collections.abc import Sequence
 
 from handrail.audit.entries import shown_name
+from handrail.calls.caps import Budget
 from handrail.engine.model.call import ModelCall
 from handrail.engine.model.spend import Payer
 from handrail.errors import ApprovalPending, GuardError
@@ -23,7 +24,7 @@ from handrail.wire.codec import Usage
 from handrail.wire.history import ProposedCall
 from handrail.wire.reply import well_formed
 from handrail.wire.routes import Route
-from handrail.wire.slots import Json, Origin, text_at
+from handrail.wire.slots import Json, Origin
 from handrail.wire.sse import Frame
 from handrail.wire.tool_calls import ToolCall, call_finder
 
@@ -34,7 +35,9 @@ class GatewayCall(ModelCall):
     def __init__(
         self, service: Service, caller: Caller, route: Route, upstream: str, path: str
     ) -> None:
-        super().__init__(service.setup, caller.scope, route)
+        super().__init__(
+            service.engine._services, caller.conversation._run, route, lambda tool: True
+        )
         self._service, self._caller, self._upstream, self._path = service, caller, upstream, path
         self._runtime, self._finder = service.runtime, call_finder(route.codec)
         self.parked: Recording | None = None
@@ -42,13 +45,13 @@ class GatewayCall(ModelCall):
         self.held_bytes = 0
         """Of the events that wait, from a stream's first tool call to its end."""
         self._request = b""
-        self._earlier = Held(caller.scope.id.agent)
+        self._earlier = Held(caller.conversation.id.agent)
         self._place: ParkingPlace | None = None
         self._recording: Recording | None = None
         self._past: list[loops.PastCall] | None = None
         self._frames_seen = self._calls_seen = 0
         self._has_client = True
-        self._signed = StoredSignedTexts(self._runtime, caller.scope.id.agent, upstream)
+        self._signed = StoredSignedTexts(self._runtime, caller.conversation.id.agent, upstream)
         self._exchange.signed = self._signed
 
     @property
@@ -65,6 +68,7 @@ class GatewayCall(ModelCall):
 
     def request(self, data: bytes) -> Steps[bytes]:
         self._request = data
+        yield from self._service.engine.key()
         sent = yield from super().request(data)
         # Each call is noted as it is judged, with the arguments that the client would get.
         self._exchange.on_call = None
@@ -108,7 +112,15 @@ class GatewayCall(ModelCall):
 
     def _payer(self) -> Steps[Payer]:
         yield from ()
-        return Payer(self._caller.agent, self._service.charge)
+        agent = self._caller.agent
+        return Payer(
+            self._runtime.default_standing._replace(
+                agent=agent,
+                mode=(agent and agent.mode) or self._runtime.mode,
+                budget=Budget.of(self._runtime.policy.caps, agent),
+            ),
+            self._service.charge,
+        )
 
     def _check_sendable(self, data: bytes) -> Steps[None]:
         # Only through a route that passes unread can an agent store a file.
@@ -136,19 +148,13 @@ class GatewayCall(ModelCall):
         calls = self._past_calls() if self._earlier.calls else self._past or []
         calls = calls[-self._runtime.policy.loop.window :]
         record = Held(agent, self._exchange.called or self._earlier.tools, calls)
-        output = self._summary.get("output") if self._caller.agent else None
-        ids = [text_at(item, "id") for item in output] if type(output) is list else []
-        items = dict.fromkeys(filter(None, ids), Held(agent))
-        return ownership.keep(
-            self._runtime, self._caller, items | dict.fromkeys(history_ids, record)
-        )
+        return ownership.keep(self._runtime, self._caller, dict.fromkeys(history_ids, record))
 
     def finish(self, error: BaseException | None = None, outcome: str = "cancelled") -> Steps[None]:
         yield from super().finish(error, outcome if self._has_client else "cancelled")
         if self._signed.arrived:
             yield from self._signed.save()
-        if self._scope.unstored and self._setup.flow:
-            yield from self._setup.flow.catch_up(self._scope)
+        yield from self._caller.conversation.store_history()
 
     def _cleared(self, body: Json) -> Steps[bytes]:
         data = bodies.dump(body)
@@ -209,7 +215,7 @@ class GatewayCall(ModelCall):
         if self._flow:
             yield from self._flow.note_call(ProposedCall(Origin("call", tool=call.name), arguments))
         window = loops.window_of(self._runtime, self._past_calls())
-        result = yield from permit(self._service, self._scope, call.name, arguments, window)
+        result = yield from permit(self._caller.conversation, call.name, arguments, window)
         if error := result.error:
             error.details["tool"] = shown_name(call.name)
             raise error

@@ -2,7 +2,6 @@
 
 import hashlib
 from collections.abc import Sequence
-from functools import lru_cache
 from typing import NamedTuple
 
 from aiohttp import web
@@ -10,11 +9,10 @@ from aiohttp import web
 from handrail.calls import agents
 from handrail.calls.approvers import hash_token
 from handrail.calls.state import Rows, parse
+from handrail.engine.conversation import Conversation
+from handrail.engine.core import Engine
 from handrail.engine.kill import KILL_KEY, Kill
-from handrail.engine.scope import Scope
-from handrail.engine.tool.dispatch import Dispatcher
 from handrail.errors import GuardDenied, GuardError
-from handrail.policy import Policy
 from handrail.policy.operations import Agent
 from handrail.server.gateway.batches import Batches
 from handrail.server.origins import OriginCheck
@@ -30,7 +28,7 @@ _PROGRAMS_ONLY = OriginCheck(browsers="none")
 
 
 class Caller(NamedTuple):
-    scope: Scope
+    conversation: Conversation
     agent: Agent | None
     """None on a gateway without agent keys."""
     key: str
@@ -38,21 +36,13 @@ class Caller(NamedTuple):
     kill: Kill | None
 
 
-def has_keys(rows: Rows, policy: Policy) -> bool:
-    """Revoked keys count, so that revoking the last one does not open the gateway to all."""
-    return any(agent.key_hash for agent in policy.agents) or bool(agents.key_records(rows))
-
-
 class Callers:
-    def __init__(self, dispatcher: Dispatcher, needs_keys: bool) -> None:
-        self._dispatcher, self._runtime = dispatcher, dispatcher.gate.runtime
+    def __init__(self, engine: Engine, needs_keys: bool) -> None:
+        self._engine, self._runtime = engine, engine._services.runtime
         self._needs_keys = needs_keys
         self._names: dict[str, str] = {}
         """Agents by key hash. It only says whose record to read: the record decides."""
         self._reads = Batches(self._standings)
-        self._shared_scope = lru_cache(maxsize=4096)(
-            lambda name: Scope(name, _SHARED_RUN, is_default=True)
-        )
 
     async def identify(self, request: web.BaseRequest) -> Caller:
         header, key = _credential(request)
@@ -62,8 +52,11 @@ class Callers:
             agent, kill = await self._reads.join(None, "")
         name = agent.name if agent else _local_caller(request)
         run = request.headers.get(RUN_HEADER)
-        scope = self._shared_scope(name) if run is None else self._dispatcher.scope(name, run)
-        return Caller(scope, agent, key, header, kill)
+        open_run = self._engine.conversation
+        conversation = (
+            open_run(name, _SHARED_RUN, "request") if run is None else open_run(name, run)
+        )
+        return Caller(conversation, agent, key, header, kill)
 
     def _standings(self, keys: Sequence[str]) -> Steps[list[tuple[Agent | None, Kill | None]]]:
         """For requests that carry the same key."""
@@ -126,4 +119,4 @@ def _local_caller(request: web.BaseRequest) -> str:
             "Restart it or send it SIGHUP, with the policy that the key was made under.",
         )
     digest = hashlib.sha256(" ".join(keys).encode(errors="replace")).hexdigest()
-    return f"caller-{digest[:24]}" if keys else agents.UNNAMED_AGENT
+    return f"{agents.KEYLESS_CALLER}{digest[:24]}" if keys else agents.UNNAMED_AGENT

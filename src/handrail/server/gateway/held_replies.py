@@ -58,7 +58,7 @@ class ParkingPlace:
         self._runtime, self._sent = runtime, sent
         self._secret = hmac.digest(
             caller.key.encode(errors="replace"),
-            dump([caller.scope.key, target]) + received,
+            dump([caller.conversation.id.key, target]) + received,
             "sha256",
         )
         self._row = f"parked/{hashlib.sha256(self._secret).hexdigest()}"

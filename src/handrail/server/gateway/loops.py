@@ -28,12 +28,14 @@ class PastCall(msgspec.Struct, array_like=True):
 
 def past_call(runtime: Runtime, name: str, call_id: str | None, arguments: Json) -> PastCall:
     canonical = runtime.describe(name).roles.renamed(arguments)
-    key = loop_key(name, canonical, runtime.policy.loop)
+    key = loop_key(runtime.key, name, canonical, runtime.policy.loop)
     return PastCall(name, call_id, key, str(canonical.get("method") or "")[:16])
 
 
 def set_result(runtime: Runtime, call: PastCall, result: object) -> None:
-    call.result = result_key(runtime.describe(call.tool), {"method": call.method}, result)
+    call.result = result_key(
+        runtime.key, runtime.describe(call.tool), {"method": call.method}, result
+    )
 
 
 def calls_in_turn(runtime: Runtime, slots: Iterable[Slot], held: list[PastCall]) -> list[PastCall]:

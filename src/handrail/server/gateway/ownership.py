@@ -11,11 +11,10 @@ from contextlib import suppress
 
 import msgspec
 
-from handrail.calls.state import Rows, dump, parse
+from handrail.calls.state import Rows, dump, get_all, parse
 from handrail.engine.runtime import Runtime
 from handrail.errors import GuardError
 from handrail.server.gateway import loops
-from handrail.server.gateway.batches import get_all
 from handrail.server.gateway.callers import Caller
 from handrail.steps import Steps
 from handrail.wire import bodies
@@ -43,7 +42,7 @@ def recall(runtime: Runtime, caller: Caller, ids: Sequence[str]) -> Steps[list[H
     """Refuses the request if any of them is another agent's."""
     keys = [_key(caller, one) for one in ids]
     known = yield from runtime.read(lambda rows: [parse(r, Held) for r in get_all(rows, keys)])
-    if any(one and one.agent != caller.scope.id.agent for one in known):
+    if any(one and one.agent != caller.conversation.id.agent for one in known):
         raise GuardError(
             "FORBIDDEN",
             "The request names a conversation or a file that belongs to another agent.",
@@ -88,11 +87,11 @@ def claim_made(runtime: Runtime, caller: Caller, reply: bytes, named: set[str]) 
     name = text_at(made, "id") or text_at(made, "file", "name") or text_at(made, "name") or ""
     if not (new := name.rpartition("/")[2]) or new in named:
         return
-    key, record = _key(caller, new), dump(Held(caller.scope.id.agent))
+    key, record = _key(caller, new), dump(Held(caller.conversation.id.agent))
     yield from runtime.write(lambda rows: None if rows.get(key)[0] else rows.put(key, record))
 
 
 def _key(caller: Caller, stored_id: str) -> str:
     """Without agent keys, callers have accounts of their own, whose ids may be the same."""
-    account = "" if caller.agent else caller.scope.id.agent
+    account = "" if caller.agent else caller.conversation.id.agent
     return f"history/{hashlib.sha256(dump([account, stored_id])).hexdigest()}"

@@ -40,7 +40,7 @@ class Relay:
         self._upstream, self._path = upstream, path
 
     async def answer(self, service: Service) -> web.StreamResponse:
-        route = service.calls.route(self._request.method, self._path)
+        route = service.engine.route(self._request.method, self._path)
         if route is None:
             return await self._pass_unread(service.runtime)
         if route.is_streamed and "sse" not in map(self._request.query.get, ("alt", "$alt")):

@@ -4,9 +4,8 @@ import hashlib
 import time
 from collections.abc import Sequence
 
-from handrail.calls.state import Rows
+from handrail.calls.state import Rows, get_all
 from handrail.engine.runtime import Runtime
-from handrail.server.gateway.batches import get_all
 from handrail.steps import Steps
 from handrail.wire.bodies import dump
 from handrail.wire.exchange import SignedTexts

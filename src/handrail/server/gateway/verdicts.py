@@ -1,6 +1,5 @@
 """Verdicts on text and on tool calls, for programs that make their own model calls."""
 
-import time
 from typing import Annotated, Any, Literal, TypeVar
 
 import msgspec
@@ -9,12 +8,7 @@ from msgspec import Meta
 
 from handrail.audit.entries import masked, timestamp
 from handrail.calls import approvals
-from handrail.calls.flow.history import trusted_page
 from handrail.calls.state import Run
-from handrail.calls.state import load as load_record
-from handrail.content.types import Segment
-from handrail.engine.scope import Scope
-from handrail.engine.tool.reviewing import review
 from handrail.errors import ApprovalPending, GuardError
 from handrail.policy.content import Action, Source, Stage
 from handrail.server.gateway import loops
@@ -96,24 +90,17 @@ async def decide(service: Service, caller: Caller, request: web.BaseRequest) -> 
 
 async def approval(service: Service, caller: Caller, request_id: str) -> ApprovalReply:
     """Another caller's request is as good as absent."""
-    key, found = f"approval/{request_id}", None
+    found = None
     if request_id.isidentifier():
-        found = await arun(
-            service.runtime.read(lambda rows: load_record(rows, key, approvals.Request))
-        )
-    if found is None or found.agent != caller.scope.id.agent:
+        found = await arun(service.engine.operator.look(lambda queue: queue.lookup(request_id)))
+    if found is None or found.agent != caller.conversation.id.agent:
         raise GuardError("NOT_FOUND", "You have no approval request with this id.", "Check the id.")
-    return ApprovalReply(
-        found.id, found.as_of(time.time()).status, found.tool, timestamp(found.expires_at)
-    )
+    return ApprovalReply(found.id, found.status, found.tool, timestamp(found.expires_at))
 
 
 def _scan(service: Service, caller: Caller, data: bytes) -> Steps[ScanReply]:
     asked = _parsed(data, ScanRequest)
-    ctx = service.runtime.content_context(caller.scope, asked.stage, asked.tool)
-    result = yield from service.texts.scan(
-        caller.scope, ctx, Segment(asked.text, asked.source), None
-    )
+    result = yield from caller.conversation.scan(asked.text, asked.stage, asked.source, asked.tool)
     hits = [Hit(hit.rule_id, hit.category, hit.action, hit.score, hit.count) for hit in result.hits]
     if error := result.verdict.error():
         return ScanReply(result.action, None, hits, error.cause, result.verdict.request_id)
@@ -121,13 +108,18 @@ def _scan(service: Service, caller: Caller, data: bytes) -> Steps[ScanReply]:
 
 
 def _decide(service: Service, caller: Caller, data: bytes) -> Steps[DecideReply]:
-    asked, scope = _parsed(data, DecideRequest), caller.scope
-    window = None
-    if scope.is_default:
-        window = _note_for_this_call(service, scope, asked)
+    asked, conversation, window = _parsed(data, DecideRequest), caller.conversation, None
+    results = [(seen.tool, seen.arguments, seen.result) for seen in asked.results]
+    if conversation.is_session:
+        for seen in results:
+            yield from conversation.review(*seen)
+        yield from conversation.note_history(asked.trusted)
     else:
-        yield from _note_in_run(service, scope, asked)
-    result = yield from permit(service, scope, asked.tool, asked.arguments, window)
+        # Outside a run, a request is all that is known of its conversation.
+        yield from conversation.note_history(asked.trusted, results)
+        yield from service.engine.key()
+        window = _loop_window(service, asked)
+    result = yield from permit(conversation, asked.tool, asked.arguments, window)
     reasons, risk = list(result.decision.reasons), result.decision.risk_score
     if (error := result.error) is None:
         return DecideReply("allow", result.value, None, None, reasons, risk, None)
@@ -137,24 +129,8 @@ def _decide(service: Service, caller: Caller, data: bytes) -> Steps[DecideReply]
     )
 
 
-def _note_in_run(service: Service, scope: Scope, asked: DecideRequest) -> Steps[None]:
-    dispatcher = service.dispatcher
-    for seen in asked.results:
-        yield from review(
-            dispatcher.described(scope, seen.tool, seen.arguments, None, None), seen.result
-        )
-    if flow := dispatcher.gate.flow:
-        for text in asked.trusted:
-            yield from flow.trust(scope, text)
-
-
-def _note_for_this_call(service: Service, scope: Scope, asked: DecideRequest) -> Run:
-    """Outside a run, a request is all that is known of its conversation. Returns its loop window."""
-    runtime, flow = service.runtime, service.dispatcher.gate.flow
-    if flow and (values := flow.values(runtime.describe(asked.tool), asked.arguments)):
-        shown = [flow.shown(runtime.describe(r.tool), r.arguments, r.result) for r in asked.results]
-        pages = [*(trusted_page(text, shown) for text in asked.trusted), *(s.page for s in shown)]
-        flow.note_proposal(scope, asked.arguments, values, flow.doubts(values, pages, shown), pages)
+def _loop_window(service: Service, asked: DecideRequest) -> Run:
+    runtime = service.runtime
     calls = []
     for seen in asked.results[-runtime.policy.loop.window :]:
         calls.append(loops.past_call(runtime, seen.tool, None, seen.arguments))

@@ -7,7 +7,6 @@ from contextlib import suppress
 
 from handrail.calls import agents
 from handrail.calls.approvers import hash_token
-from handrail.calls.state import Rows
 from handrail.errors import GuardDenied, GuardError, PolicyError
 from handrail.server.origins import OriginCheck, is_loopback
 from handrail.server.proxy.runs import Runs
@@ -39,8 +38,7 @@ class Access:
         self._token = os.environ.get(settings.operator_token_env, "").strip()
 
     async def check_bind(self) -> None:
-        read = self._runs.runtime.read
-        if not (is_loopback(self._bind) or await arun(read(self._has_keys))):
+        if not (is_loopback(self._bind) or await self._has_keys()):
             raise PolicyError(
                 f"Anybody who can reach {self._bind or 'this machine'} could use the upstreams, "
                 "because no agent has a key.",
@@ -54,7 +52,7 @@ class Access:
                 f"{self._token_variable} is under {_SHORTEST_TOKEN} characters, or is an agent's key.",
                 "Give it a long random value of its own.",
             )
-        await self._runs.settings_of(self._keyless_agent)
+        await self._runs.standing(self._keyless_agent)
 
     def check_origin(self, headers: Mapping[str, str]) -> None:
         refused = self._origins.refused_header(headers)
@@ -69,7 +67,7 @@ class Access:
                 return await self._holder_of(key)
             except GuardDenied as refusal:
                 raise Refused(401, refusal.cause, refusal.fix) from None
-        if not is_loopback(self._bind) or await arun(self._runs.runtime.read(self._has_keys)):
+        if not is_loopback(self._bind) or await self._has_keys():
             fix = "Send it in X-Handrail-Key or as a bearer token."
             raise Refused(401, "An agent key is needed.", fix)
         return self._keyless_agent
@@ -82,11 +80,9 @@ class Access:
             raise Refused(401, "The operator token is needed.", "Send it as a bearer token.")
 
     async def _holder_of(self, key: str) -> str:
-        runs = self._runs
-        return await arun(
-            runs.runtime.read(lambda rows: agents.authenticate(rows, runs.policy, key))
-        )
+        return await arun(self._runs.engine.authenticate(key))
 
-    def _has_keys(self, rows: Rows) -> bool:
-        """A revoked key counts, or revoking the last one would open the door."""
-        return any(a.key_hash for a in self._runs.policy.agents) or bool(agents.key_records(rows))
+    async def _has_keys(self) -> bool:
+        return await arun(
+            self._runs.engine.read(lambda rows: agents.has_keys(rows, self._runs.policy))
+        )

@@ -1,18 +1,16 @@
 """Runs a call through the guard, and puts a request for approval to the person at the client."""
 
 import asyncio
-import time
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
+from functools import partial
 
 from mcp.shared.exceptions import MCPError
 
-from handrail.calls import approvals
 from handrail.calls.approvals import Request
 from handrail.calls.tool import Tool
-from handrail.engine import operator
-from handrail.engine.tool.call import CallResult
-from handrail.errors import ApprovalPending, GuardError, denied
+from handrail.engine.outcomes import Asker, CallResult
+from handrail.errors import GuardError, denied
 from handrail.integrations.mcp.forms import agrees_in, form_for
 from handrail.server.proxy.caller import Caller
 from handrail.server.proxy.peer import log
@@ -46,44 +44,28 @@ async def run_guarded(
             sending = None
 
     await run.note_activity()
-    await run.recognise_placeholders(arguments)
+    asker = None
+    if runs.policy.proxy.client_approval and caller.shows_forms:
+        asker = Asker(
+            f"user of the MCP client ({run.conversation.id.agent})", partial(_agrees, caller)
+        )
+    call = run.conversation.host_call(tool, arguments, execute, upstream=upstream, for_model=True)
     try:
-        while True:
-            result = await run.session.arun(tool, arguments, execute, upstream=upstream)
-            run.store_results(_LULL_S)
-            if not (
-                isinstance(result.error, ApprovalPending)
-                and await _ask_client(runs, caller, result.error.request_id)
-            ):
-                return result
+        result = await arun(call.run(asker))
     except asyncio.CancelledError:
         # The guard lets a started tool run on, but the upstream should hear of it.
         if sending:
             sending.cancel()
         raise
-
-
-async def _ask_client(runs: Runs, caller: Caller, request_id: str) -> bool:
-    """Whether the request is now decided. If not, it stays in the queue."""
-    runtime, by = runs.runtime, f"user of the MCP client ({caller.run.session.agent_id})"
-    if runs.policy.proxy.client_approval and caller.shows_forms:
-        with suppress(MCPError, GuardError):
-            request = await arun(
-                runtime.read(lambda rows: approvals.get(rows, request_id, time.time()))
-            )
-            if not request.strong and (agrees := await _agrees(caller, request)) is not None:
-                decide = approvals.approve if agrees else approvals.deny
-                # Somebody else may have decided meanwhile, and then that stands.
-                with suppress(GuardError):
-                    await arun(
-                        operator.decide(
-                            runtime, lambda rows, now: decide(rows, request_id, now, by, None)
-                        )
-                    )
-                return True
-    log.warning("A call waits for a person. To allow it: handrail approve %s", request_id)
-    return False
+    run.store_results(_LULL_S)
+    if result.pending:
+        log.warning(
+            "A call waits for a person. To allow it: handrail approve %s", result.pending.request_id
+        )
+    return result
 
 
 async def _agrees(caller: Caller, request: Request) -> bool | None:
-    return agrees_in((await caller.ask({request.id: form_for(request)}))[request.id])
+    with suppress(MCPError, GuardError):
+        return agrees_in((await caller.ask({request.id: form_for(request)}))[request.id])
+    return None

@@ -30,7 +30,7 @@ class Caller:
     meta: Json
     request_id: Any = None
     headers: Mapping[str, str] | None = None
-    park: Callable[[dict[str, Json]], Awaitable[dict[str, Json]]] | None = None
+    suspend: Callable[[dict[str, Json]], Awaitable[dict[str, Json]]] | None = None
     """How a stateless client is asked, where this request allows that."""
 
     @property
@@ -46,10 +46,10 @@ class Caller:
         """Each question has a `method` and `params`, and its answer comes under the same key."""
         for question in questions.values():
             needed = CAPABILITY_TO_ANSWER.get(question["method"])
-            if needed not in self.capabilities or (self.is_stateless and not self.park):
+            if needed not in self.capabilities or (self.is_stateless and not self.suspend):
                 raise MCPError(METHOD_NOT_FOUND, "The client cannot be asked for that.")
-        if self.park:
-            return await self.park(questions)
+        if self.suspend:
+            return await self.suspend(questions)
         answers = await asyncio.gather(
             *(self.channel.request(q["method"], object_at(q, "params")) for q in questions.values())
         )

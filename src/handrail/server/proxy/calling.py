@@ -4,7 +4,7 @@ import msgspec
 from mcp.shared.exceptions import MCPError
 from mcp.shared.inbound import mcp_param_headers, validate_mcp_param_headers
 
-from handrail.engine.tool.call import CallResult
+from handrail.engine.outcomes import CallResult
 from handrail.errors import GuardError, denied
 from handrail.integrations.mcp import schemas
 from handrail.integrations.mcp.payloads import Payloads
@@ -59,9 +59,9 @@ class ToolCall:
         try:
             if entry is None or entry.hold:
                 # The guard has no tool of its own, so this puts a refusal on record.
-                (result,) = await run.session.acall_many(
-                    [(name, object_at(self._params, "arguments"))]
-                )
+                result = await run.conversation.call(
+                    name, object_at(self._params, "arguments")
+                ).afinish()
                 assert result.error
                 is_unknown = result.error.code == "UNKNOWN_TOOL"
                 answer = _refusal(
@@ -132,19 +132,12 @@ class ToolCall:
         return await entry.upstream.request("tools/call", params, caller, headers)
 
     async def _shown(self, entry: Entry, result: CallResult) -> Json:
-        run, name, value = self._caller.run, entry.tool.name, result.value
-        if result.error and value is None:
+        run, name, value = self._caller.run, entry.tool.name, result.tool_value
+        if result.error and not result.is_error_result:
             # A reason may quote an argument, in which placeholders have been restored.
             body = await run.show(name, result.error.to_dict())
             return {"content": [_text(body)], "isError": True}
-        note = None
-        if (
-            type(value) is dict
-            and "edited_by_reviewer" in value
-            and "edited_by_reviewer" not in (self._received or {})
-        ):
-            value, note = value["result"], without(value, "result")
-        if isinstance(value, str):
+        if result.withheld:
             return _refusal(withheld(value))
         answer: Json = value
         if self._protocol_error is not None:
@@ -160,7 +153,7 @@ class ToolCall:
             self._payloads.put_back(answer)
         if self._received and answer is not self._received:
             run.note_uris(*(objects_at(own, "content", "uri") for own in (self._received, answer)))
-        if note:
+        if note := result.edit_note:
             answer["content"] = [*answer.get("content", ()), _text(await run.show(name, note))]
         return self._deliverable(answer, schema, result.faked or answer is not self._received)
 

@@ -186,7 +186,7 @@ class Tools:
         """Whether anything has changed."""
         runs = self._survey.runs
         screened = [(d, await self._survey.poison_in(upstream, d)) for d in definitions]
-        holds = await arun(pins.check(runs.runtime, upstream.name, screened))
+        holds = await arun(pins.check(runs.operator, upstream.name, screened))
         found = list(zip(definitions, holds, strict=True))
         if found == [(entry.definition, entry.hold) for entry in self._listed[upstream]]:
             return False
@@ -199,10 +199,10 @@ class Tools:
 
     async def _await_acceptance(self) -> None:
         """A person accepts a tool in another process, and the client should not need a restart."""
-        runtime = self._survey.runs.runtime
+        operator = self._survey.runs.operator
         while quarantined := [entry for entry in self.entries.values() if entry.hold]:
             await asyncio.sleep(_RECHECK_S)
-            still = {(pin.upstream, pin.tool) for pin in await arun(runtime.read(pins.held))}
+            still = {(pin.upstream, pin.tool) for pin in await arun(operator.read(pins.held))}
             freed = [e for e in quarantined if (e.upstream.name, e.definition["name"]) not in still]
             for upstream in {entry.upstream for entry in freed}:
                 if await self._admit(upstream, [e.definition for e in self._listed[upstream]]):

@@ -20,11 +20,17 @@ def _is_stateless(method: str, params: Json) -> bool:
 
 class Client:
     def __init__(
-        self, runs: Runs, hub: Hub, agent: str, channel: Channel, run_id: str | None = None
+        self,
+        runs: Runs,
+        hub: Hub,
+        agent: str,
+        channel: Channel,
+        run_id: str | None = None,
+        is_anonymous: bool = False,
     ) -> None:
         """`channel` reaches it between requests, and `run_id` is for requests that name none."""
         self._runs, self.hub, self._agent = runs, hub, agent
-        self._channel, self._run_id = channel, run_id
+        self._channel, self._run_id, self._is_anonymous = channel, run_id, is_anonymous
 
     async def request(
         self,
@@ -36,7 +42,7 @@ class Client:
     ) -> Json:
         meta, relay = object_at(params, "_meta"), self.hub.relay
         named_run = (headers and headers.get("x-run-id")) or meta.get("runId")
-        run = self._runs.find(self._agent, named_run, self._run_id)
+        run = self._runs.find(self._agent, named_run, self._run_id, self._is_anonymous)
         if method == "initialize":
             version = handshake_version(params.get("protocolVersion"))
             offered = object_at(params, "capabilities")

@@ -10,13 +10,12 @@ import msgspec
 
 from handrail.content.masking import is_secret_field
 from handrail.content.structured import edit_strings
-from handrail.content.vault import ONE_WAY
+from handrail.content.vault import UPSTREAM_CREDENTIAL
 from handrail.errors import GuardError
 from handrail.policy.proxy import Upstream
 from handrail.server.proxy.peer import Fault
 from handrail.server.proxy.protocol import Json
 
-HIDDEN = f"[{ONE_WAY}UPSTREAM_CREDENTIAL_1]"
 # Anything shorter or plainer, such as `postgres`, turns up in ordinary text. So does a path.
 _DISTINCTIVE = re.compile(r"(?![/~.])(?=.*\d)(?=.*[^\W\d])\S{12,}")
 _encode = msgspec.json.Encoder().encode
@@ -51,5 +50,5 @@ class Credentials:
 
     def _hide(self, text: str, _label: str) -> str:
         for value in self._values:
-            text = text.replace(value, HIDDEN)
+            text = text.replace(value, UPSTREAM_CREDENTIAL)
         return text

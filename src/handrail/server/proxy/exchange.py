@@ -24,7 +24,7 @@ from starlette.responses import Response
 from starlette.types import Receive, Scope, Send
 
 from handrail.server.proxy.access import Refused
-from handrail.server.proxy.http_clients import Visitor, Visitors
+from handrail.server.proxy.http_clients import HttpClient, HttpClients
 from handrail.server.proxy.peer import Fault, Peer, RequestId, answer_to, fault_in, spawn
 from handrail.server.proxy.pipes import parsed, too_large
 from handrail.server.proxy.protocol import Json, Unanswered, error_fields, object_at
@@ -50,8 +50,8 @@ class _Channel:
 
 
 class Exchange:
-    def __init__(self, visitors: Visitors, agent: str, limit: int, request: Request) -> None:
-        self._visitors, self._agent, self._limit, self._request = visitors, agent, limit, request
+    def __init__(self, clients: HttpClients, agent: str, limit: int, request: Request) -> None:
+        self._clients, self._agent, self._limit, self._request = clients, agent, limit, request
         self._headers = request.headers
         self._version = self._headers.get(inbound.MCP_PROTOCOL_VERSION_HEADER)
         self._is_stateless = self._version not in (None, *HANDSHAKE_PROTOCOL_VERSIONS)
@@ -73,7 +73,7 @@ class Exchange:
             raise Refused(405, "That method is not allowed here.", "Use POST.")
         takes_json, takes_events = check_accept_headers(self._request)
         if verb == "DELETE":
-            await asyncio.shield(spawn(self._visitors.end_session(self._session())))
+            await asyncio.shield(spawn(self._clients.end_session(self._session())))
             await Response()(scope, receive, send)
         elif not (takes_events and (takes_json or verb == "GET")):
             fix = "Accept both application/json and text/event-stream."
@@ -97,8 +97,8 @@ class Exchange:
         elif rejection := inbound.unsupported_protocol_version_rejection(str(self._version)):
             raise MCPError(rejection.code, rejection.message, rejection.data)
 
-    def _session(self) -> Visitor:
-        return self._visitors.in_session(self._agent, self._headers.get(_SESSION_HEADER))
+    def _session(self) -> HttpClient:
+        return self._clients.in_session(self._agent, self._headers.get(_SESSION_HEADER))
 
     async def _message(self) -> Json:
         # A web page can send other types without asking the browser's leave.
@@ -119,14 +119,14 @@ class Exchange:
         self._id = message.get("id") if "method" in message else None
         return message
 
-    async def _listen(self, visitor: Visitor, scope: Scope, receive: Receive, send: Send) -> None:
-        if visitor.stream.is_attached:
+    async def _listen(self, client: HttpClient, scope: Scope, receive: Receive, send: Send) -> None:
+        if client.stream.is_attached:
             raise Refused(409, "This session already has a stream.", "Close that first.")
-        visitor.stream.ping()
+        client.stream.ping()
         try:
-            await visitor.stream(scope, receive, send)
+            await client.stream(scope, receive, send)
         finally:
-            visitor.stream, visitor.hub.used_at = Stream(), time.monotonic()
+            client.stream, client.hub.used_at = Stream(), time.monotonic()
 
     async def _answer(
         self, request_id: RequestId, message: Json, scope: Scope, receive: Receive, send: Send
@@ -135,10 +135,10 @@ class Exchange:
         is_opening = method == "initialize" and _SESSION_HEADER not in self._headers
         if self._is_stateless:
             self._check_routing(message)
-            visitor = self._visitors.stateless(self._agent, params)
+            client = self._clients.stateless(self._agent, params)
         else:
-            visitor = self._visitors.open_session(self._agent) if is_opening else self._session()
-        session_id, peer = visitor.session_id, visitor.peer
+            client = self._clients.open_session(self._agent) if is_opening else self._session()
+        session_id, peer = client.session_id, client.peer
         headers = [(_SESSION_HEADER.encode(), session_id.encode())] if session_id else []
         # Sessions stream their answers as the SDKs' servers do, except where speed counts.
         stream = Stream(headers, may_be_json=not session_id or method == "tools/call")
@@ -146,9 +146,9 @@ class Exchange:
         async def result() -> Json:
             if method == "initialize" and self._is_stateless:
                 raise MCPError(METHOD_NOT_FOUND, "Method not found", method)
-            await self._visitors.make_room(visitor.hub)
+            await self._clients.make_room(client.hub)
             channel = _Channel(peer, stream)
-            return await visitor.client.request(request_id, method, params, channel, self._headers)
+            return await client.requests.request(request_id, method, params, channel, self._headers)
 
         async def serve() -> None:
             answer = None
@@ -159,7 +159,7 @@ class Exchange:
                 # A request that was cancelled gets no answer.
                 stream.end(answer, self._status(answer or {}, params))
             if is_opening and session_id and "error" in answer:
-                await self._visitors.end_session(visitor)
+                await self._clients.end_session(client)
 
         task = spawn(serve())
         if session_id:

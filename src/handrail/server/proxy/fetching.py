@@ -76,13 +76,11 @@ class Fetch:
         result = await run_guarded(
             self._runs, caller, tool, arguments, execute, self._upstream.name
         )
-        shown = result.value
-        if result.error and shown is None:
+        shown = result.tool_value
+        if result.error and not result.is_error_result:
             # A reason may quote an argument, in which placeholders have been restored.
             raise refusal_from(await caller.run.show(method, result.error.to_dict()))
-        if type(shown) is dict and "edited_by_reviewer" in shown:
-            shown = shown.get("result", shown)
-        if isinstance(shown, str):
+        if result.withheld:
             raise withheld(shown)
         if code is not None:
             raise error_from(shown | {"code": code})

@@ -15,7 +15,7 @@ from handrail.errors import GuardError
 from handrail.policy.proxy import Upstream
 from handrail.server.proxy.access import Access, Refused
 from handrail.server.proxy.exchange import Exchange
-from handrail.server.proxy.http_clients import Visitors
+from handrail.server.proxy.http_clients import HttpClients
 from handrail.server.proxy.operating import operate
 from handrail.server.proxy.peer import on_stop_signal, spawn
 from handrail.server.proxy.runs import Runs
@@ -24,8 +24,8 @@ _SHUTDOWN_S = 1
 
 
 class _App:
-    def __init__(self, runs: Runs, visitors: Visitors, access: Access) -> None:
-        self._runs, self._visitors, self._access = runs, visitors, access
+    def __init__(self, runs: Runs, clients: HttpClients, access: Access) -> None:
+        self._runs, self._clients, self._access = runs, clients, access
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         with suppress(ClientDisconnect):
@@ -38,7 +38,7 @@ class _App:
             if path == "/mcp":
                 agent = await self._access.agent(request.headers)
                 limit = self._runs.policy.proxy.max_message_bytes
-                return Exchange(self._visitors, agent, limit, request)
+                return Exchange(self._clients, agent, limit, request)
             if path == "/health":
                 return JSONResponse({"ok": True})
             return JSONResponse(await operate(self._runs, self._access, request, path))
@@ -67,13 +67,13 @@ async def listening(
     """Serves while inside, at the URL that this yields."""
     access = Access(runs, host, agent)
     await access.check_bind()
-    visitors = Visitors(runs, served)
+    clients = HttpClients(runs, served)
     family, address = (socket.AF_INET6, f"[{host}]") if ":" in host else (socket.AF_INET, host)
     listener = socket.create_server((host, port), family=family)
     # Accepted sockets inherit this. Without it every streamed answer waits 40 ms for an ACK.
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
     config = uvicorn.Config(
-        _App(runs, visitors, access),
+        _App(runs, clients, access),
         interface="asgi3",
         lifespan="off",
         ws="none",
@@ -83,16 +83,16 @@ async def listening(
         timeout_graceful_shutdown=_SHUTDOWN_S,
     )
     server = _Uvicorn(config)
-    serving, sweeping = spawn(server.serve([listener])), spawn(visitors.sweep())
+    serving, sweeping = spawn(server.serve([listener])), spawn(clients.sweep())
     try:
         yield f"http://{address}:{listener.getsockname()[1]}/mcp"
     finally:
         server.should_exit = True
         sweeping.cancel()
-        await visitors.close()
+        await clients.close()
         await serving
         # A request may have come in while the server was stopping.
-        await visitors.close()
+        await clients.close()
 
 
 async def serve_http(runs: Runs, served: list[Upstream], agent: str, host: str, port: int) -> None:

@@ -21,7 +21,7 @@ _SWEEP_S = 60
 _MOST_SESSIONS = 10_000
 
 
-class Visitor:
+class HttpClient:
     """A session, or all of one agent's stateless requests that offer the same capabilities."""
 
     def __init__(self, runs: Runs, served: list[Upstream], agent: str, has_session: bool) -> None:
@@ -31,7 +31,7 @@ class Visitor:
         self.stream = Stream()
         """For what belongs to no request. The client fetches it with GET."""
         self.peer: Peer = Peer("The client", self, self.hub.notice)
-        self.client = Client(runs, self.hub, agent, self.peer, self.run_id)
+        self.requests = Client(runs, self.hub, agent, self.peer, self.run_id, not has_session)
 
     def send(self, message: Json, headers: dict[str, str] | None = None) -> None:
         self.stream.send(message)
@@ -46,42 +46,42 @@ class Visitor:
         await self.hub.rest()
 
 
-class Visitors:
+class HttpClients:
     def __init__(self, runs: Runs, served: list[Upstream]) -> None:
         self._runs, self._served = runs, served
-        self._all: dict[object, Visitor] = {}
+        self._all: dict[object, HttpClient] = {}
 
-    def open_session(self, agent: str) -> Visitor:
+    def open_session(self, agent: str) -> HttpClient:
         if len(self._all) >= _MOST_SESSIONS:
             raise Refused(503, "Too many sessions are open.", "End those that are not in use.")
-        visitor = Visitor(self._runs, self._served, agent, has_session=True)
-        return self._all.setdefault(visitor.session_id, visitor)
+        client = HttpClient(self._runs, self._served, agent, has_session=True)
+        return self._all.setdefault(client.session_id, client)
 
-    def in_session(self, agent: str, session_id: str | None) -> Visitor:
+    def in_session(self, agent: str, session_id: str | None) -> HttpClient:
         if not session_id:
             raise Refused(400, "The Mcp-Session-Id header is missing.", "Send initialize first.")
-        visitor = self._all.get(session_id)
+        client = self._all.get(session_id)
         # Only the agent that opened a session may use it.
-        if visitor is None or visitor.agent != agent:
+        if client is None or client.agent != agent:
             raise Refused(404, "Session not found.", "Send initialize again.")
-        return visitor
+        return client
 
-    def stateless(self, agent: str, params: Json) -> Visitor:
+    def stateless(self, agent: str, params: Json) -> HttpClient:
         offered = object_at(object_at(params, "_meta"), CLIENT_CAPABILITIES_META_KEY)
         key = agent, frozenset(offered.keys() & CAPABILITY_TO_ANSWER.values())
         if key not in self._all:
-            self._all[key] = Visitor(self._runs, self._served, agent, has_session=False)
+            self._all[key] = HttpClient(self._runs, self._served, agent, has_session=False)
         return self._all[key]
 
-    async def end_session(self, visitor: Visitor) -> None:
-        self._all.pop(visitor.session_id, None)
-        self._runs.forget(visitor.agent, visitor.run_id)
-        await visitor.leave()
+    async def end_session(self, client: HttpClient) -> None:
+        self._all.pop(client.session_id, None)
+        self._runs.forget(client.agent, client.run_id)
+        await client.leave()
 
     async def make_room(self, wanted: Hub) -> None:
         """Many clients leave without a goodbye, so the longest idle gives up its upstreams."""
         while not wanted.is_awake:
-            awake = [visitor.hub for visitor in self._all.values() if visitor.hub.is_awake]
+            awake = [client.hub for client in self._all.values() if client.hub.is_awake]
             if len(awake) < self._runs.policy.proxy.max_clients:
                 return
             if not (idle := [hub for hub in awake if not hub.requests_open]):
@@ -92,11 +92,11 @@ class Visitors:
     async def sweep(self) -> None:
         while True:
             await asyncio.sleep(_SWEEP_S)
-            for visitor in list(self._all.values()):
-                hub = visitor.hub
-                is_in_use = hub.requests_open or visitor.stream.is_attached
+            for client in list(self._all.values()):
+                hub = client.hub
+                is_in_use = hub.requests_open or client.stream.is_attached
                 if not is_in_use and time.monotonic() > hub.used_at + _IDLE_S:
-                    await (self.end_session(visitor) if visitor.session_id else hub.rest())
+                    await (self.end_session(client) if client.session_id else hub.rest())
 
     async def close(self) -> None:
-        await asyncio.gather(*(visitor.leave() for visitor in self._all.values()))
+        await asyncio.gather(*(client.leave() for client in self._all.values()))

@@ -38,7 +38,7 @@ from handrail.server.proxy.protocol import (
 from handrail.server.proxy.relay import UPDATED, Relay, shown_error
 from handrail.server.proxy.resources import NOT_FOUND, Resources
 from handrail.server.proxy.runs import Runs
-from handrail.server.proxy.suspended import Parking
+from handrail.server.proxy.suspended import Suspensions
 from handrail.server.proxy.upstream import Upstream
 
 Handler = Callable[[Caller, Json], Coroutine[Any, Any, Json]]
@@ -58,7 +58,7 @@ class Hub:
             Prompts(survey),
             Resources(survey),
         )
-        self._parking = Parking()
+        self._suspensions = Suspensions()
         self._listeners: Counter[str] = Counter()
         self._has_met = self.is_awake = False
         self.requests_open, self.used_at = 0, time.monotonic()
@@ -94,7 +94,7 @@ class Hub:
                 return await handler(caller, params)
             if method in MAY_ASK:
                 return stateless_result(
-                    method, await self._parking.serve(caller, method, params, handler)
+                    method, await self._suspensions.serve(caller, method, params, handler)
                 )
             return stateless_result(method, await handler(caller, params))
         except MCPError as error:
@@ -121,7 +121,7 @@ class Hub:
     async def rest(self) -> None:
         """Stop the upstreams. The client's next request starts them again."""
         self.is_awake = False
-        self._parking.close()
+        self._suspensions.close()
         self.tools.close()
         for upstream in self.upstreams:
             upstream.may_start = False
@@ -140,7 +140,7 @@ class Hub:
         return handler
 
     async def _meet(self, caller: Caller) -> None:
-        agent = await self._runs.settings_of(self._agent)
+        agent = (await self._runs.standing(self._agent)).agent
         for upstream in self.upstreams:
             upstream.wanted_version = caller.version
             if agent and agent.upstreams is not None and upstream.name not in agent.upstreams:
@@ -189,11 +189,10 @@ class Hub:
     async def _list_tools(self, caller: Caller, _params: Json) -> Json:
         """One page holds them all, since collisions show only once every list is complete."""
         await self.tools.refresh()
-        agent = await self._runs.settings_of(self._agent)
+        agent, mode, _ = await self._runs.standing(self._agent)
 
         def is_offered(entry: Entry) -> bool:
-            is_observed = ((agent and agent.mode) or self._runs.runtime.mode) == "observe"
-            return is_observed or not scope_refusal(entry.tool, agent, entry.upstream.name)
+            return mode == "observe" or not scope_refusal(entry.tool, agent, entry.upstream.name)
 
         entries = [e for e in self.tools.entries.values() if not e.hold and is_offered(e)]
         tools = [_advertised(entry, caller) for entry in entries]
@@ -227,7 +226,6 @@ class Hub:
             ref = ref | {"uri": run.real_uri(ref["uri"])}
             upstream = await self._resources.owner(ref["uri"])
         rest = without(onward(params), "ref")
-        await run.recognise_placeholders(rest)
         sent = await run.release(method, rest, await run.vault())
         sent |= await run.release(method, {"ref": ref})
         try:

@@ -20,7 +20,7 @@ async def take_inventory(
     finally:
         await hub.rest()
     names = [upstream.name for upstream in served]
-    every = await arun(runs.runtime.read(pins.held))
+    every = await arun(runs.engine.read(pins.held))
     held = {(pin.upstream, pin.tool): pin for pin in every if pin.upstream in names}
     listed = []
     for entry in hub.tools.entries.values():
@@ -40,7 +40,7 @@ async def take_inventory(
                 "class": found.kind,
                 "verb": found.verb,
                 "reason": found.reason,
-                "policy": _treatment(entry.tool, runs.runtime.mode),
+                "policy": _treatment(entry.tool, runs.engine.mode),
                 "screening": screening,
                 "quarantined": bool(entry.hold),
                 "difference": pin.difference() if pin else [],

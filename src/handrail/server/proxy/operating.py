@@ -1,20 +1,17 @@
 """The operator's endpoints."""
 
-import asyncio
-import time
 from typing import Any
 
 import msgspec
 from starlette.requests import Request
 
-from handrail.calls.approvals import Scope
-from handrail.calls.caps import Counters, day_key
-from handrail.calls.state import load
-from handrail.engine.kill import KILL_KEY
+from handrail.calls.approvals import Queue, Scope
+from handrail.engine.operator import Operator
 from handrail.errors import GuardError
 from handrail.server.proxy import pins
 from handrail.server.proxy.access import Access, Refused
 from handrail.server.proxy.runs import Runs
+from handrail.steps import Steps, arun
 
 _METHODS = {
     "status": "GET",
@@ -49,34 +46,20 @@ async def operate(runs: Runs, access: Access, request: Request, path: str) -> An
         raise GuardError(
             "INVALID_ARGUMENTS", f"The body is invalid: {error}.", "Correct it."
         ) from None
-    return msgspec.to_builtins(await asyncio.to_thread(_act, runs, name, request_id, body))
+    return msgspec.to_builtins(await arun(_act(runs.operator, name, request_id, body)))
 
 
-def _act(runs: Runs, name: str, request_id: str, body: _Body) -> Any:
-    guard = runs.guard
+def _act(operator: Operator, name: str, request_id: str, body: _Body) -> Steps[Any]:
     if name == "approvals":
-        return guard.approvals()
+        return (yield from operator.look(Queue.pending))
     if name == "deny":
-        return guard.deny(request_id, body.by, note=body.note)
+        return (yield from operator.deny(request_id, body.by, body.note))
     if name == "approve":
-        return guard.approve(
-            request_id,
-            body.by,
-            note=body.note,
-            edits=body.edits,
-            scope=body.scope,
-            minutes=body.minutes,
-            token=body.token,
-        )
+        terms = body.scope, body.minutes, body.edits, body.token
+        return (yield from operator.approve(request_id, body.by, body.note, *terms))
     if name == "kill":
-        guard.halt(body.reason)
+        yield from operator.halt(body.reason)
     elif name == "resume":
-        guard.resume()
-    read = guard.store.read
-    return {
-        "mode": runs.runtime.mode,
-        "killed": runs.runtime.kill.state(read(lambda rows: rows.get(KILL_KEY)[0])),
-        "pending_approvals": len(guard.approvals()),
-        "today": read(lambda rows: load(rows, day_key(time.time()), Counters)) or {},
-        "quarantined": [f"{pin.upstream}/{pin.tool}" for pin in read(pins.held)],
-    }
+        yield from operator.resume()
+    quarantined = [f"{pin.upstream}/{pin.tool}" for pin in (yield from operator.read(pins.held))]
+    return msgspec.structs.asdict((yield from operator.status())) | {"quarantined": quarantined}

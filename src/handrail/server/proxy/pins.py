@@ -9,8 +9,7 @@ import msgspec
 from handrail.audit.canonical import digest
 from handrail.audit.entries import masked
 from handrail.calls.state import Rows, dump, load, load_all
-from handrail.engine import operator
-from handrail.engine.runtime import Runtime
+from handrail.engine.operator import Operator
 from handrail.errors import GuardError
 from handrail.server.proxy.peer import log
 from handrail.server.proxy.protocol import Json
@@ -61,21 +60,19 @@ def _pinned(definition: Json) -> Json:
 
 
 def check(
-    runtime: Runtime, upstream: str, screened: list[tuple[Json, str | None]]
+    operator: Operator, upstream: str, screened: list[tuple[Json, str | None]]
 ) -> Steps[list[Hold | None]]:
     """Takes definitions, each with why it failed screening, and gives why each is quarantined."""
 
     def work(rows: Rows) -> list[tuple[Hold | None, bool]]:
         return [_check_one(rows, upstream, *pair) for pair in screened]
 
-    found = yield from runtime.write(work)
+    found = yield from operator.write(work)
     for hold, is_new in found:
         if hold and is_new:
             tool = masked(hold.definition["name"], 128)
             log.warning("%r of '%s' is quarantined. See `handrail tools`.", tool, upstream)
-            yield from operator.note(
-                runtime, "quarantine", tool=tool, upstream=upstream, reason=hold.reason
-            )
+            yield from operator.note("quarantine", tool=tool, upstream=upstream, reason=hold.reason)
     return [hold for hold, _ in found]
 
 
@@ -105,7 +102,7 @@ def held(rows: Rows) -> list[Pin]:
     return [pin for pin in load_all(rows, _PREFIX, Pin) if pin.hold]
 
 
-def accept(runtime: Runtime, shown: Pin, by: str) -> Steps[None]:
+def accept(operator: Operator, shown: Pin, by: str) -> Steps[None]:
     """Accepts exactly what was shown."""
 
     def work(rows: Rows) -> None:
@@ -121,5 +118,5 @@ def accept(runtime: Runtime, shown: Pin, by: str) -> Steps[None]:
         rows.put(pin.key, dump(pin))
 
     tool = masked(shown.tool, 128)
-    yield from operator.note(runtime, "accept_tool", tool=tool, upstream=shown.upstream, by=by)
-    yield from runtime.write(work, durable=True)
+    yield from operator.note("accept_tool", tool=tool, upstream=shown.upstream, by=by)
+    yield from operator.write(work, durable=True)

@@ -1,46 +1,42 @@
-"""Runs: a guard's session, seen as the edge between a model and its upstreams."""
+"""Runs: a conversation, seen as the edge between a model and its upstreams."""
 
 import asyncio
 import fcntl
 import secrets
 import time
-from collections import OrderedDict
+from collections import deque
 from hashlib import sha256
 from typing import Any
 
 import msgspec
 
-from handrail.calls import agents, state
-from handrail.calls.state import Rows, load
-from handrail.content.judge import judge
+from handrail.bounded import BoundedCache
+from handrail.calls.state import Rows
 from handrail.content.restoring import restore_answer
-from handrail.content.scanning import apply
-from handrail.content.structured import Strings, edit_strings
-from handrail.content.vault import PLACEHOLDER, Vault
-from handrail.content.verdict import Report
-from handrail.engine import operator
-from handrail.engine.kill import KILL_KEY
+from handrail.content.structured import edit_strings
+from handrail.content.vault import Vault
+from handrail.engine.conversation import Conversation, Screening, Treatment
+from handrail.engine.core import Engine
+from handrail.engine.standing import Standing
 from handrail.errors import GuardError
 from handrail.guard.guard import Guard
-from handrail.guard.session import Session
-from handrail.integrations.mcp.payloads import Payloads
+from handrail.integrations.mcp.payloads import SERIES, Payloads
 from handrail.policy import Policy
 from handrail.policy.content import Stage
-from handrail.policy.operations import Agent, Mode
+from handrail.policy.operations import Mode
 from handrail.private import make_private_folder
-from handrail.server.proxy.definitions import edit_prose, only_hiding
+from handrail.server.proxy.definitions import edit_prose
 from handrail.server.proxy.peer import spawn
 from handrail.server.proxy.protocol import Json
-from handrail.server.proxy.vaults import Vaults
-from handrail.steps import Steps, arun
-from handrail.store import StoredVaults
-from handrail.store.vaults import stored_vaults
+from handrail.steps import arun
 
 _IDLE_S = 30 * 60
 _HEARTBEAT_S = 60
 _MOST_RUNS = 10_000
 _MOST_WITH_TEXT = 32
 _MOST_SCREENINGS = 10_000
+_FOR_MODEL = Treatment(for_model=True)
+_AS_DEFINITIONS = Treatment(for_model=True, only_hides=True, walk=edit_prose)
 
 
 def withheld(message: str) -> GuardError:
@@ -49,66 +45,56 @@ def withheld(message: str) -> GuardError:
 
 
 class Run:
-    def __init__(self, session: Session, vaults: Vaults, is_named: bool, is_shared: bool) -> None:
-        self.session, self._vaults, self._is_named = session, vaults, is_named
-        self._scope, self._texts = session._scope(), session._gate.texts
-        self._scope.is_edge = True
-        self._scope.stores_late = not (is_named or is_shared)
+    """An unnamed session `may_idle`: its caps start afresh after a pause."""
+
+    def __init__(self, engine: Engine, conversation: Conversation, may_idle: bool) -> None:
+        self.conversation, self._engine, self._may_idle = conversation, engine, may_idle
         self._storing: asyncio.Handle | None = None
         self._heartbeat_at = 0.0
         self._real_uris: dict[str, str] = {}
 
     async def note_activity(self) -> None:
-        """An unnamed run's caps start afresh after a pause. Its taint stays, as the history does."""
-        now, key = time.time(), f"proxy/v1/active/{self._scope.key}"
-        if self._is_named or now < self._heartbeat_at + _HEARTBEAT_S:
+        now, run_key = time.time(), self.conversation.id.key
+        if not self._may_idle or now < self._heartbeat_at + _HEARTBEAT_S:
             return
-        self._heartbeat_at = now
+        self._heartbeat_at, key = now, f"proxy/v1/active/{run_key}"
 
         def beat(rows: Rows) -> bool:
-            was_active, has_begun = rows.get(key, self._scope.key)
+            was_active, has_begun = rows.get(key, run_key)
             rows.put(key, b"1", now + _IDLE_S + _HEARTBEAT_S)
             return bool(has_begun and not was_active)
 
-        def start_afresh(run: state.Run) -> None:
-            run.counters, run.window, run.repeats, run.results, run.denials = {}, [], {}, {}, 0
-
-        runtime = self._texts.runtime
-        if await arun(runtime.write(beat)):
-            await arun(operator.change_run(runtime, self._scope, "idle_reset", start_afresh))
+        if await arun(self._engine.write(beat)):
+            await arun(self.conversation.start_afresh())
 
     def store_results(self, delay_s: float) -> None:
         """Index them for flow control while nobody waits. A check that comes first does it itself."""
         if self._storing:
             self._storing.cancel()
-        if (flow := self.session._gate.flow) and self._scope.unstored:
+        if self.conversation.has_unstored_history:
             self._storing = asyncio.get_running_loop().call_later(
-                delay_s, lambda: spawn(arun(flow.catch_up(self._scope)))
+                delay_s, lambda: spawn(arun(self.conversation.store_history()))
             )
 
-    async def recognise_placeholders(self, value: Any) -> None:
-        found = PLACEHOLDER.finditer(msgspec.json.encode(value).decode())
-        if tokens := [match[0] for match in found]:
-            await arun(self._vaults.recognise(self._scope.key, await self.vault(), tokens))
-
     async def vault(self) -> Vault:
-        return await arun(self._texts.load_vault(self._scope))
+        return await arun(self.conversation.vault())
 
     async def show(self, source: str, value: Json) -> Json:
         """The result rules for what accompanies results: listings, progress, logs and refusals."""
-        return await arun(self._scan("tool_result", source, value))
+        return await self._screen(value, "tool_result", source, _FOR_MODEL)
 
     async def show_definitions(self, source: str, value: Json) -> Json:
-        return await arun(self._scan("tool_result", source, value, is_definition=True))
+        return await self._screen(value, "tool_result", source, _AS_DEFINITIONS)
 
     async def review(self, source: str, arguments: Json, value: Json) -> Json:
         """Content that a model reads as it would a tool's result, so it taints the run too."""
         payloads = Payloads(value)
-        shown: Json | str = await self.session.areview(source, arguments, value)
+        result = await arun(self.conversation.review(source, arguments, value, for_model=True))
         self.store_results(0)
-        if isinstance(shown, str):
-            raise withheld(shown)
-        payloads.put_back(shown)
+        if result.is_withheld:
+            raise withheld(result.value)
+        payloads.put_back(result.value)
+        shown: Json = result.value
         return shown
 
     async def release(self, target: str, value: Json, vault: Vault | None = None) -> Json:
@@ -116,13 +102,9 @@ class Run:
         payloads = Payloads(value)
         if vault:
             value = edit_strings(value, lambda text, _: restore_answer(text, vault))
-        value = await arun(self._scan("tool_args", target, value))
+        value = await self._screen(value, "tool_args", target, Treatment())
         payloads.put_back(value)
         return value
-
-    def drop_text(self) -> None:
-        """Recent results can take megabytes, and serve only to show an approver an excerpt."""
-        self._scope.forget_recent()
 
     def note_uris(self, real: list[Json], shown: list[Json]) -> None:
         """Takes resources or links, before and after the rules."""
@@ -135,33 +117,16 @@ class Run:
         """Only a whole URI is restored: in one that a model composed, a value could go anywhere."""
         return self._real_uris.get(shown, shown)
 
-    def _scan(
-        self, stage: Stage, tool: str, value: Json, is_definition: bool = False
-    ) -> Steps[Json]:
-        texts, scope, started = self._texts, self._scope, time.perf_counter()
-        ctx = texts.runtime.content_context(scope, stage, tool)
-        walk = edit_prose if is_definition else edit_strings
-        strings = Strings(value, walk, "tool" if stage == "tool_result" else None)
-        vault = yield from texts.load_vault(scope)
-        plan = yield from texts.engine.plan(ctx)
-        plan = only_hiding(plan) if is_definition else plan
-        verdict = yield from judge(plan, ctx, strings.segments)
-        result = apply(plan, verdict, strings.segments, vault, started)
-        refusal = result.verdict.error()
-        if result.verdict.firings:
-            report = Report(ctx, result.verdict, result.redactions, result.latency_ms)
-            yield from texts.conclude(scope, report)
-        if refusal:
-            raise refusal
-        if not result.redactions:
-            return value
-        yield from texts.save_vault(scope, vault)
-        edited: Json = strings.replaced(result.texts)
-        return edited
+    async def _screen(self, value: Json, stage: Stage, tool: str, how: Treatment) -> Json:
+        screened = await arun(self.conversation.screen(value, stage, tool, how))
+        if screened.withheld:
+            raise screened.withheld
+        shown: Json = screened.value
+        return shown
 
 
 class Runs:
-    """The guard of one proxy process, and its runs."""
+    """The engine of one proxy process, and its runs."""
 
     def __init__(
         self,
@@ -171,66 +136,64 @@ class Runs:
         *,
         are_shared: bool = False,
     ) -> None:
-        self._vaults = Vaults()
-        self.policy, self.guard = policy, Guard(policy, mode=mode, vault_store=self._vaults)
-        self.runtime = self._vaults.runtime = self.guard._gate.runtime
-        own = self.runtime.default_vaults()
-        if isinstance(own, StoredVaults):
-            self._vaults.shared = own
-        elif are_shared and policy.state.vaults != "memory":
-            self._vaults.shared = stored_vaults(policy, self.guard.store)
+        self.policy, self.engine = policy, Guard(policy, mode=mode).engine
+        self.operator = self.engine.operator
         self._given_id, self._are_shared = run_id, are_shared
         self._own_id = self._shared_id() if are_shared and not run_id else new_run_id()
-        self._runs: OrderedDict[tuple[str, str], Run] = OrderedDict()
-        self._screenings: dict[bytes, str | None] = {}
-        self._with_text: OrderedDict[Run, None] = OrderedDict()
+        self._runs: BoundedCache[tuple[str, str], Run] = BoundedCache(_MOST_RUNS)
+        self._screenings: BoundedCache[bytes, Screening] = BoundedCache(_MOST_SCREENINGS)
+        self._with_text: deque[Run] = deque()
 
-    def find(self, agent: str, named: Any = None, of_session: str | None = None) -> Run:
-        """`named` is the id that the request gave."""
-        named = self._given_id if named is None else named
+    def find(
+        self,
+        agent: str,
+        named: Any = None,
+        of_session: str | None = None,
+        is_anonymous: bool = False,
+    ) -> Run:
+        """`named` is the id that the request gave. Nothing else tells anonymous clients apart."""
+        named, engine = self._given_id if named is None else named, self.engine
+        if named is None and is_anonymous:
+            return Run(
+                engine, engine.conversation(agent, f"{self._own_id}-stateless", "request"), False
+            )
         run_id = of_session or self._own_id if named is None else str(named)
-        run = self._runs.get((agent, run_id))
-        if run is None:
-            session = self.guard.new_session(agent, run_id)
-            is_shared = self._are_shared and run_id == self._own_id
-            run = Run(session, self._vaults, named is not None, is_shared)
-            self._runs[agent, run_id] = run
-            if len(self._runs) > _MOST_RUNS:
-                self._runs.popitem(last=False)
-        self._runs.move_to_end((agent, run_id))
-        self._with_text[run] = None
-        self._with_text.move_to_end(run)
+        if (run := self._runs.get((agent, run_id))) is None:
+            is_private = named is None and not (self._are_shared and run_id == self._own_id)
+            conversation = engine.conversation(
+                agent, run_id, "private" if is_private else "session", SERIES
+            )
+            run = self._runs.setdefault((agent, run_id), Run(engine, conversation, named is None))
+        if run in self._with_text:
+            self._with_text.remove(run)
+        self._with_text.append(run)
         if len(self._with_text) > _MOST_WITH_TEXT:
-            self._with_text.popitem(last=False)[0].drop_text()
+            # Recent results can take megabytes.
+            self._with_text.popleft().conversation.forget_texts()
         return run
 
     def forget(self, agent: str, run_id: str | None) -> None:
         """Its session has ended, so its values need no longer be held."""
-        if run := self._runs.pop((agent, run_id or ""), None):
-            self._with_text.pop(run, None)
+        if (run := self._runs.pop((agent, run_id or ""))) and run in self._with_text:
+            self._with_text.remove(run)
 
     async def poison_in(self, upstream: str, definition: Json) -> str | None:
         """Remembered, so that a finding goes in the log once and not at every listing."""
         key = sha256(msgspec.json.encode([definition, upstream])).digest()
-        if key not in self._screenings:
+        if (screening := self._screenings.get(key)) is None:
             # A server must not hide text under the key that says where the tool is from.
             fields = {**definition, "server": upstream, "_server": definition.get("server")}
-            reason = (await self.guard.ascreen_tool(fields)).reason
-            if len(self._screenings) > _MOST_SCREENINGS:
-                self._screenings.clear()
-            self._screenings[key] = reason
-        return self._screenings[key]
+            screening = await arun(self.engine.default.screen_tool(fields))
+            self._screenings.put(key, screening)
+        return screening.reason
 
     async def check_kill_switch(self) -> None:
-        (stored,) = await arun(self.runtime.read(lambda rows: rows.get(KILL_KEY)))
-        if killed := self.runtime.kill.state(stored):
+        if killed := await arun(self.operator.killed()):
             raise killed.refusal()
 
-    async def settings_of(self, agent: str) -> Agent | None:
+    async def standing(self, agent: str) -> Standing:
         """An unknown or revoked agent is refused."""
-        key = agents.agent_key(agent)
-        record = await arun(self.runtime.read(lambda rows: load(rows, key, agents.KeyRecord)))
-        return agents.identify(agent, self.policy, record)
+        return await arun(self.operator.standing(agent))
 
     def _shared_id(self) -> str:
         """Processes that are alive together are in one run. Each holds a lock to show that it is."""
@@ -248,7 +211,7 @@ class Runs:
             rows.put(key, current := current or new_run_id().encode())
             return current.decode()
 
-        return self.guard.store.write(join)
+        return self.engine.store.write(join)
 
 
 def new_run_id() -> str:

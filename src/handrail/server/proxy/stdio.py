@@ -23,7 +23,7 @@ async def serve_stdio(runs: Runs, served: list[Upstream], agent: str) -> None:
             "The proxy talks to its client over pipes, and its input or output is not one.",
             "Have an MCP client start it, or pass --http.",
         )
-    await runs.settings_of(agent)
+    await runs.standing(agent)
     hub = Hub(runs, agent, served, is_local=True)
     pipes = await Pipes(runs.policy.proxy.max_message_bytes).connect(
         sys.stdin.buffer, os.fdopen(os.dup(1), "wb")

@@ -17,7 +17,7 @@ from handrail.server.proxy.peer import spawn
 from handrail.server.proxy.protocol import Json, object_at
 
 _PATIENCE_S = 600
-_MOST_PARKED = 1000
+_MOST_SUSPENDED = 1000
 
 
 class _Work:
@@ -45,9 +45,9 @@ class _Work:
                 answer.set_result(answers[key])
 
 
-class Parking:
+class Suspensions:
     def __init__(self) -> None:
-        self._parked: dict[str, tuple[_Work, asyncio.TimerHandle]] = {}
+        self._suspended: dict[str, tuple[_Work, asyncio.TimerHandle]] = {}
 
     async def serve(
         self,
@@ -56,12 +56,16 @@ class Parking:
         params: Json,
         handler: Callable[[Caller, Json], Coroutine[Any, Any, Json]],
     ) -> Json:
-        identity = [caller.run, method, *map(params.get, ("name", "uri", "arguments"))]
+        identity = [
+            caller.run.conversation.id,
+            method,
+            *map(params.get, ("name", "uri", "arguments")),
+        ]
         if (state := params.get("requestState")) is None:
             work = _Work(caller, identity)
-            caller.park, work.task = work.ask, spawn(handler(caller, params))
+            caller.suspend, work.task = work.ask, spawn(handler(caller, params))
             work.task.add_done_callback(lambda _: work.has_news.set())
-        elif state in self._parked and self._parked[state][0].identity == identity:
+        elif state in self._suspended and self._suspended[state][0].identity == identity:
             work = self._take(state)
             work.resume(caller, object_at(params, "inputResponses"))
         else:
@@ -76,23 +80,23 @@ class Parking:
         except asyncio.CancelledError:
             work.task.cancel()
             raise
-        return work.task.result() if work.task.done() else self._park(work)
+        return work.task.result() if work.task.done() else self._suspend(work)
 
     def close(self) -> None:
-        for state in list(self._parked):
+        for state in list(self._suspended):
             self._abandon(state)
 
-    def _park(self, work: _Work) -> Json:
-        if len(self._parked) >= _MOST_PARKED:
-            self._abandon(next(iter(self._parked)))
+    def _suspend(self, work: _Work) -> Json:
+        if len(self._suspended) >= _MOST_SUSPENDED:
+            self._abandon(next(iter(self._suspended)))
         state = secrets.token_urlsafe(24)
         timer = asyncio.get_running_loop().call_later(_PATIENCE_S, self._abandon, state)
-        self._parked[state] = work, timer
+        self._suspended[state] = work, timer
         questions = {key: question for key, (question, _) in work.questions.items()}
         return {"resultType": "input_required", "inputRequests": questions, "requestState": state}
 
     def _take(self, state: str) -> _Work:
-        work, timer = self._parked.pop(state)
+        work, timer = self._suspended.pop(state)
         timer.cancel()
         return work
 

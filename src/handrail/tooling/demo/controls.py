@@ -5,7 +5,7 @@ from pathlib import Path
 
 from handrail.audit import verify_audit_file
 from handrail.audit.chain import Verification
-from handrail.engine.tool.call import CallResult
+from handrail.engine.outcomes import CallResult
 from handrail.errors import ApprovalPending
 from handrail.tooling.demo.shop import open_shop
 

@@ -1,4 +1,4 @@
-"""What a session remembers of one trusted text or one tool call. A page holds digests, never text."""
+"""What a session remembers of one trusted text or one tool call. A record holds digests, never text."""
 
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
@@ -10,7 +10,7 @@ from handrail.calls.flow import values
 from handrail.calls.flow.results import Reading, as_text
 
 
-class Page(msgspec.Struct, omit_defaults=True):
+class FlowRecord(msgspec.Struct, omit_defaults=True):
     at: float = 0
     said: bytes = b""
     """The user's words in order, then the links and numbers among them."""
@@ -25,20 +25,20 @@ class Page(msgspec.Struct, omit_defaults=True):
     """The addresses that were whole fields."""
     prose_links: bytes = b""
     vouched: bytes = b""
-    records: list[tuple[bytes, bytes]] = []
+    named_ids: list[tuple[bytes, bytes]] = msgspec.field(default=[], name="records")
 
 
-def said_page(text: str) -> Page:
-    return Page(said=_trusted([text]))
+def said_record(text: str) -> FlowRecord:
+    return FlowRecord(said=_trusted([text]))
 
 
-def call_page(
+def call_record(
     tool: str, arguments: Mapping[str, Any], reading: Reading, follows_links: bool
-) -> Page:
+) -> FlowRecord:
     prose = "\n".join(reading.prose)
     written = "\n".join(_texts_in(arguments))
     whole = (field for field in reading.fields if "://" in field)
-    return Page(
+    return FlowRecord(
         tool=tool,
         taints=reading.taints,
         is_receipt=reading.is_receipt,
@@ -50,7 +50,7 @@ def call_page(
         if follows_links
         else b"",
         vouched=_trusted(reading.vouched),
-        records=[(phrase(own), phrase(name)) for own, name in reading.records],
+        named_ids=[(phrase(own), phrase(name)) for own, name in reading.records],
     )
 
 
@@ -80,3 +80,7 @@ def _trusted(texts: Iterable[str]) -> bytes:
             keys += ("", key)
         keys.append("")
     return values.digests(keys)
+
+
+UNKNOWN_TURNS = FlowRecord(said=_trusted([""]), taints=True)
+"""Stands for turns that may have held anything. After it, only what the user says is trusted."""
