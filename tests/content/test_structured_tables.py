@@ -7,7 +7,7 @@ from detect.test_tables import HEADER, people
 
 from handrail import Guard
 from handrail.content.masking import mask
-from handrail.content.structured import Strings, edit_json, edit_strings
+from handrail.content.structured import Strings, edit_json
 
 ROWS = list(people(20))
 SHAPES = {
@@ -18,6 +18,10 @@ SHAPES = {
 }
 
 
+def mask_field(text, label):
+    return mask({label: text})[label]
+
+
 def check(shown):
     for row in ROWS:
         assert [cell in shown for cell in (row[0], *row[3:])] == [True, False, True, False, False]
@@ -25,8 +29,8 @@ def check(shown):
 
 @pytest.mark.parametrize("table", SHAPES.values(), ids=SHAPES)
 def test_a_heading_covers_its_column_and_no_other(table):
-    check(json.dumps(edit_strings(table, mask)))
-    check(json.dumps(json.loads(edit_json(json.dumps(table, indent=1), mask))))
+    check(json.dumps(mask(table)))
+    check(json.dumps(json.loads(edit_json(json.dumps(table, indent=1), mask_field))))
 
 
 @pytest.mark.parametrize("table", SHAPES.values(), ids=SHAPES)

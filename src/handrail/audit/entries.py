@@ -10,8 +10,7 @@ from typing import Any
 import msgspec
 
 from handrail.audit.canonical import canonical
-from handrail.content.echoes import Echoes
-from handrail.content.masking import mask, mask_field
+from handrail.content.masking import Masker
 from handrail.content.structured import edit_strings
 from handrail.content.verdict import Verdict, hits_of
 from handrail.errors import GuardError
@@ -36,9 +35,14 @@ def valid_unicode(text: str) -> str:
     return text if text.isascii() else text.encode(errors="replace").decode()
 
 
-def masked(text: str, limit: int = 1000) -> str:
+def clipped(text: str, limit: int = 1000) -> str:
+    """Text that is masked already, fit for the log."""
+    return valid_unicode(text[:limit])
+
+
+def masked(text: str, limit: int = 1000, masker: Masker | None = None) -> str:
     """Text from a tool, a model or a caller, fit for the log."""
-    return valid_unicode(mask(text)[:limit])
+    return clipped((masker or Masker()).mask(text), limit)
 
 
 @lru_cache(maxsize=1024)
@@ -53,14 +57,12 @@ def entry_name(entry: Mapping[str, Any]) -> int | str:
     return f"{entry['writer']}:{seq}" if "writer" in entry else seq
 
 
-def loggable(
-    value: Any, max_chars: int, redact: bool = True, known: Echoes | None = None
-) -> tuple[Any, str]:
-    """A JSON value with its personal data and secrets masked, cut short if it is long, and its hash."""
+def loggable(value: Any, max_chars: int, masker: Masker | None) -> tuple[Any, str]:
+    """A JSON value, masked if there is a `masker` and cut short if it is long, and its hash."""
     exact = canonical(value)
-    shown = edit_strings(
-        value, lambda text, label: valid_unicode(mask_field(text, label, known) if redact else text)
-    )
+    shown = masker.mask(value) if masker else value
+    if b"\\ud" in exact:
+        shown = edit_strings(shown, lambda text, _: valid_unicode(text))
     if shown is value and len(exact) <= max_chars and not _LONG_NUMBER.search(exact):
         shown = _decode(exact)
     elif len(text := canonical(shown := _portable(shown)).decode()) > max_chars:
@@ -68,9 +70,12 @@ def loggable(
     return shown, hashlib.sha256(exact).hexdigest()
 
 
-def error_record(error: GuardError) -> dict[str, Any]:
-    record: dict[str, Any] = edit_strings(error.to_dict(), lambda text, _: masked(text))
-    return record
+def error_record(error: GuardError, masker: Masker | None = None) -> dict[str, Any]:
+    """The error as the log holds it. Readers rely on its keys and its code, so those stay."""
+    return {
+        key: item if key == "code" else edit_strings(item, lambda s, _: masked(s, masker=masker))
+        for key, item in error.to_dict().items()
+    }
 
 
 def _portable(value: Any) -> Any:

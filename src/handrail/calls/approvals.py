@@ -10,8 +10,7 @@ from msgspec.structs import asdict, astuple, replace
 
 from handrail.calls.approvers import authenticate_approver
 from handrail.calls.state import Rows, dump, load, load_all, parse
-from handrail.content.masking import mask, mask_field
-from handrail.content.structured import edit_strings
+from handrail.content.masking import mask
 from handrail.errors import GuardError
 from handrail.sealing import StateKey
 
@@ -247,10 +246,7 @@ class Queue:
             stored.origins = tuple(Origin(own.argument, "", own.tool) for own in request.origins)
         elif earlier:
             stored.sealed = earlier.sealed
-            if (
-                request.edits != earlier.edits
-                and edit_strings(request.edits, mask_field) != request.edits
-            ):
+            if request.edits != earlier.edits and mask(request.edits) != request.edits:
                 raise _problem(
                     "The edit holds a private value, and this process lacks the key to encrypt it.",
                     "Give it the agents' vault key, as HANDRAIL_VAULT_KEY or `state.vault_key_env`.",

@@ -9,8 +9,7 @@ import msgspec
 
 from handrail.calls.action import Action
 from handrail.calls.risk import Assessment
-from handrail.content.masking import mask, mask_field
-from handrail.content.structured import edit_strings
+from handrail.content.masking import mask, mask_secrets
 from handrail.steps import Blocking, Steps, settle
 
 _INSTRUCTIONS = """\
@@ -58,7 +57,7 @@ class LLMJudge:
         call = {
             "tool": action.tool,
             "capability": action.capability,
-            "arguments": edit_strings(action.arguments, mask_field),
+            "arguments": mask_secrets(action.arguments, personal_data=True),
             "environment": action.context.environment,
         }
         reply = self._client.chat.completions.create(

@@ -3,7 +3,8 @@
 import re
 from typing import Any
 
-from handrail.content.masking import is_secret_field, sensitive
+from handrail.content.masking import sensitive
+from handrail.content.secret_fields import is_secret_field
 from handrail.content.structured import edit_strings
 
 SECRET_KINDS = frozenset({"api_key", "password", "ssh_key", "jwt", "database_url"})

@@ -11,6 +11,7 @@ from msgspec.structs import replace
 from handrail.content.echoes import echoes_of
 from handrail.content.exemptions import Exemptions
 from handrail.content.judge import judge
+from handrail.content.masking import policy_reader
 from handrail.content.plan import Ask, Plan, applies
 from handrail.content.redaction import marked_by_segment, redact, typed_placeholders
 from handrail.content.repeats import mark_repeats
@@ -95,6 +96,9 @@ class RuleSet:
         self._ask_for_rules = rules if callable(rules) else None
         self._rules = policy_rules(content) + ([] if callable(rules) else as_rules(rules))
         self._fixed_plan = lru_cache(maxsize=1024)(lambda *where: self._plan(self._rules, *where))
+        self.reader_for_masking = lru_cache(maxsize=1024)(
+            lambda tool: policy_reader(self._rules, tool, self.exemptions)
+        )
 
     def plan(self, ctx: Context, extra: tuple[ContentRule, ...] = ()) -> Steps[Plan]:
         if self._ask_for_rules is None and not extra:

@@ -14,7 +14,7 @@ from typing import Any
 
 from pydantic import BaseModel
 
-from handrail.content.masking import is_secret_field
+from handrail.content.secret_fields import is_secret_field
 from handrail.content.types import Segment
 from handrail.detect import lazy
 from handrail.detect.labels import column_label
@@ -23,7 +23,7 @@ from handrail.errors import GuardError, unreadable
 from handrail.policy.content import Source
 
 MAX_DEPTH = 64
-_LONG_INTEGERS = range(10**6, 10**19)
+LONG_INTEGERS = range(10**6, 10**19)
 _SECRET_HEADERS = {"authorization", "proxy-authorization", "cookie", "x-api-key", "api-key"}
 _JSON_TOKEN = lazy.pattern(r'("(?:[^"\\]++|\\.)*+")(\s*+:)?|(?<![\w.+-])(\d{7,19})(?![\w.])')
 _MAY_HOLD_A_TABLE = lazy.pattern(r'\[\s*+\[\s*+"|"columns"')
@@ -39,7 +39,7 @@ def edit_strings(value: Any, edit: Edit, label: str = "", depth: int = 0) -> Any
         return value if edited == value else edited
     if type(value) is dict and depth < MAX_DEPTH:
         return _edit_mapping(value, edit, label, depth + 1)
-    if type(value) is int and value in _LONG_INTEGERS:
+    if type(value) is int and value in LONG_INTEGERS:
         edited = edit(str(value), label)
         return value if edited == str(value) else edited
     if value is None or isinstance(value, int | float):
@@ -105,7 +105,8 @@ def _item_labels(items: Collection[Any], label: str) -> Iterator[str]:
             current = item
 
 
-def _field_label(key: Any, record: Mapping[Any, Any], parent: str) -> str:
+def field_label(key: Any, record: Mapping[Any, Any], parent: str) -> str:
+    """The name that says what `record[key]` holds. `parent` is the record's own."""
     if not isinstance(key, str):
         return ""
     if key in ("value", "Value"):
@@ -118,11 +119,15 @@ def _field_label(key: Any, record: Mapping[Any, Any], parent: str) -> str:
 def _edit_mapping(
     value: Mapping[Any, Any], edit: Edit, label: str, depth: int
 ) -> Mapping[Any, Any]:
-    edited, has_changed = {}, False
+    edited: dict[Any, Any] = {}
+    has_changed = False
     # `{"columns": ["name", "ssn"], "rows": [[...]]}`
     columns = type(value) is dict and "columns" in value and _columns(value["columns"])
     for key, item in value.items():
-        new_key, name = edit_strings(key, edit, "", depth), _field_label(key, value, label)
+        new_key, name = edit_strings(key, edit, "", depth), field_label(key, value, label)
+        if new_key is not key and new_key in edited and type(new_key) is str:
+            # Two keys can be masked alike, and neither item may be lost.
+            new_key = f"{new_key} {len(edited) + 1}"
         new_item = edited[new_key] = (
             _edit_items(item, edit, name, depth + 1, columns)
             if columns and type(item) is list

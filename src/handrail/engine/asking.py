@@ -17,7 +17,7 @@ from handrail.steps import Steps
 def request_for(
     runtime: Runtime, tool: str, arguments: dict[str, Any], agent: str, run: str, is_run_bound: bool
 ) -> Request:
-    shown = edit_strings(arguments, lambda text, label: valid_unicode(mask_secrets(text, label)))
+    shown = edit_strings(mask_secrets(arguments), lambda text, _: valid_unicode(text))
     where, args_hash = runtime.context, runtime.key.digest(digest(arguments))
     return Request(
         tool,

@@ -25,7 +25,7 @@ from handrail.engine.tool.call import Call, Result
 from handrail.engine.tool.explaining import judge_alone
 from handrail.engine.tool.guarded_call import GuardedCall, batches, run_all, run_together
 from handrail.engine.tool.reviewing import review
-from handrail.engine.tool.running import is_inside_tool
+from handrail.engine.tool.running import RUNNING, is_inside_tool
 from handrail.errors import GuardError
 from handrail.policy.bundle import CheckSettings
 from handrail.policy.content import Source, Stage
@@ -239,7 +239,12 @@ class Conversation:
 
     def spend(self, usd: float, label: str, force: bool = False) -> Steps[None]:
         """Count money that was spent elsewhere."""
-        return count_spend(self._services.runtime, self.id, usd, label, force)
+        services, running = self._services, RUNNING.get()
+        vault = (yield from services.vaults.load(self._run)) if self._run.is_session else None
+        masker = services.screener.masker(None, vault)
+        if running and isinstance(running.call, Call):
+            masker.note_arguments(running.call.given)
+        yield from count_spend(services.runtime, self.id, usd, label, force, masker)
 
     def counters(self) -> Steps[Counters]:
         """What the run has used of its caps."""

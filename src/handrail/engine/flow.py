@@ -64,9 +64,7 @@ class Doubt(NamedTuple):
         excerpt = self.excerpt
         if kind == "credential":
             value, excerpt = "[REDACTED]", excerpt.replace(value, "[REDACTED]")
-        shown = (
-            valid_unicode(mask_secrets(text, "")) for text in (value[:2048], self.tool, excerpt)
-        )
+        shown = (valid_unicode(mask_secrets(text)) for text in (value[:2048], self.tool, excerpt))
         return Origin(argument, *shown)
 
 

@@ -10,6 +10,7 @@ from handrail.calls import agents, approvers
 from handrail.calls.approvals import Queue, Request, Scope
 from handrail.calls.arguments import json_arguments
 from handrail.calls.state import Rows, dump
+from handrail.content.masking import Masker, policy_reader
 from handrail.engine.alerts import CallEvent, webhook_secret
 from handrail.engine.kill import KILL_KEY, Kill
 from handrail.engine.outcomes import Asker
@@ -158,11 +159,14 @@ class Operator:
 
         def work(rows: Rows) -> tuple[Request, Entry]:
             request = decision(Queue(rows, key))
-            edits = request.edits and loggable(request.edits, runtime.policy.audit.max_chars)[0]
+            masker = Masker(policy=policy_reader(runtime.policy.content.rules, request.tool, None))
+            masker.note_arguments(request.arguments)
+            max_chars = runtime.policy.audit.max_chars
+            edits = request.edits and loggable(request.edits, max_chars, masker)[0]
             entry = _entry(
                 "deny" if request.status == "denied" else "approve",
                 tool=masked(request.tool), approval_id=request.id, by=request.decided_by, scope=scope,
-                reason=request.note and masked(request.note), edits=edits,
+                reason=request.note and masked(request.note, masker=masker), edits=edits,
             )  # fmt: skip
             return request, run(runtime.record(request.agent, request.run_id, entry, exports=False))
 

@@ -8,8 +8,7 @@ import msgspec
 from handrail.audit.chain import Entry
 from handrail.calls.approvals import Request
 from handrail.calls.decision import Decision
-from handrail.content.masking import mask_field
-from handrail.content.structured import edit_strings
+from handrail.content.masking import mask_secrets
 from handrail.errors import ApprovalPending, GuardError
 
 
@@ -85,7 +84,7 @@ class Asker(NamedTuple):
 
 def note_on(edits: dict[str, Any]) -> dict[str, Any]:
     return {
-        "edited_by_reviewer": edit_strings(edits, mask_field),
+        "edited_by_reviewer": mask_secrets(edits, personal_data=True),
         "note": "A reviewer changed these arguments, and the changed call ran. "
         "That settles the request: do not make the original call again.",
     }

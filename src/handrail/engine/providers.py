@@ -13,7 +13,6 @@ import msgspec
 from handrail.calls.action import Action
 from handrail.calls.decision import Decision
 from handrail.content.masking import mask_secrets
-from handrail.content.structured import edit_strings
 from handrail.steps import Blocking, Steps, in_daemon_thread, settle
 
 
@@ -74,7 +73,7 @@ class CLIApproval:
         if decision.strong_approval or not sys.stdin.isatty():
             return Approval(False)
         # As ASCII JSON, nothing that the model wrote can move the cursor or hide text.
-        call = json.dumps({action.tool: edit_strings(action.arguments, mask_secrets)}, indent=2)
+        call = json.dumps({action.tool: mask_secrets(action.arguments)}, indent=2)
         reasons = "".join(f"  - {json.dumps(reason)[1:-1]}\n" for reason in decision.reasons)
         reasons += "".join(
             f"  - {json.dumps(origin.value)} in {json.dumps(origin.excerpt)}\n"

@@ -12,6 +12,7 @@ from handrail.audit.entries import hit_records
 from handrail.content.events import Reporter
 from handrail.content.exemptions import Exemptions
 from handrail.content.judge import judge
+from handrail.content.masking import Masker
 from handrail.content.plan import Plan
 from handrail.content.reader import Reader
 from handrail.content.redaction import marked_by_segment, redact, typed_placeholders
@@ -20,7 +21,7 @@ from handrail.content.spans import Marked
 from handrail.content.structured import Edit, Strings, edit_strings
 from handrail.content.types import Context, Hit, Segment
 from handrail.content.vault import OneWayVault, Vault
-from handrail.content.verdict import Report, Verdict
+from handrail.content.verdict import Firing, Report, Verdict
 from handrail.detect import PiiDetector, SecretDetector
 from handrail.detect.tool_text import tool_fields, tool_text
 from handrail.engine.local_run import LocalRun
@@ -50,6 +51,8 @@ class Screened(msgspec.Struct):
     report: Report | None = None
     shows_secret: bool = False
     """Whether a secret is left in it."""
+    firings: Sequence[Firing] = ()
+    """All that the rules found, even what `report` leaves to the model's edge."""
 
 
 class Treatment(NamedTuple):
@@ -118,8 +121,11 @@ class Screener:
         verdict = Verdict(ctx.stage, (), [])
         if plan.rules:
             verdict = yield from judge(plan, ctx, segments, ask=how.withholds)
+        firings = verdict.firings
         if how.withholds and (refusal := verdict.error()):
-            return Screened(refusal.cause, refusal.cause, refusal, Report(ctx, verdict))
+            return Screened(
+                refusal.cause, refusal.cause, refusal, Report(ctx, verdict), False, firings
+            )
         if answers is not None and (typed := typed_placeholders(verdict)):
             # An echo of the agent's own words is no original.
             asked = str(answers)
@@ -141,13 +147,17 @@ class Screener:
         shown, redactions = (hidden.texts, hidden.redactions) if hidden else (kept, count)
         if vault.has_news and (renames := (yield from self.vaults.save(run, vault))):
             kept, shown = list(map(renames.apply, kept)), list(map(renames.apply, shown))
-        screened = Screened(value, strings.replaced(kept) if count else value)
+        screened = Screened(value, strings.replaced(kept) if count else value, firings=firings)
         if redactions:
             screened.value = strings.replaced(shown) if hidden else screened.with_personal_data
         if verdict.firings:
             screened.report = Report(ctx, verdict, redactions, (perf_counter() - started) * 1000)
         screened.shows_secret = is_result and _shows_secret(plan, verdict, segments, shown)
         return screened
+
+    def masker(self, tool: str | None, vault: Vault | None) -> Masker:
+        """A masker for the records of one call."""
+        return Masker(vault, self.rules.reader_for_masking(tool))
 
     def conclude(self, run: LocalRun, report: Report) -> Steps[None]:
         """A redaction is in the caller's hands. Refusals and `log` hits also go on record."""

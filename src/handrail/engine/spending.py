@@ -6,6 +6,7 @@ from typing import Any
 from handrail.audit.entries import error_record, masked
 from handrail.calls.arguments import as_number
 from handrail.calls.state import Rows, RunId
+from handrail.content.masking import Masker
 from handrail.engine.alerts import CallEvent
 from handrail.engine.runtime import Runtime
 from handrail.errors import GuardDenied, GuardError
@@ -13,7 +14,7 @@ from handrail.steps import Steps
 
 
 def count_spend(
-    runtime: Runtime, run_id: RunId, usd: float, label: str, force: bool
+    runtime: Runtime, run_id: RunId, usd: float, label: str, force: bool, masker: Masker
 ) -> Steps[None]:
     """Past a cap it raises, unless `force` says that the money is gone or the mode is to observe."""
     amount = as_number(usd)
@@ -34,7 +35,7 @@ def count_spend(
     is_refused = refusal is not None and not (force or observes)
     entry: dict[str, Any] = {
         "kind": "spend",
-        "tool": masked(label, 128),
+        "tool": masked(label, 128, masker),
         "usd": round(amount, 6),
         "outcome": "blocked" if is_refused else "ok",
     }

@@ -18,6 +18,7 @@ from handrail.calls.approvals import Grant, Queue, Request
 from handrail.calls.flow.ledger import add_records
 from handrail.calls.flow.records import FlowRecord
 from handrail.calls.state import Rows, Store, dump, get_all, load, parse
+from handrail.content.masking import Masker
 from handrail.content.vault import PLACEHOLDER, Numbers, Vault, high_numbers
 from handrail.policy import Policy
 from handrail.sealing import StateKey
@@ -75,7 +76,7 @@ class _Changes:
             return
         new, queue = replace(old, args_hash=self._key.digest(old.args_hash)), Queue(rows, self._key)
         is_content = old.tool.startswith("content:")
-        queue.save(new, {} if is_content else loggable(old.arguments, self._max_chars)[0])
+        queue.save(new, {} if is_content else loggable(old.arguments, self._max_chars, Masker())[0])
         if load(rows, asked := f"asked/{old.key('once')}", str) == old.id:
             rows.delete(asked)
             queue.index(new)

@@ -12,7 +12,7 @@ from handrail.calls.flow.records import FlowRecord
 from handrail.calls.state import Run
 from handrail.calls.tool import Tool
 from handrail.content.vault import Vault
-from handrail.content.verdict import Report
+from handrail.content.verdict import Firing, Report
 from handrail.engine.local_run import LocalRun
 from handrail.engine.services import Services
 from handrail.engine.standing import Standing
@@ -133,3 +133,4 @@ class Progress(msgspec.Struct):
     execution: Execution = msgspec.field(default_factory=Execution)
     result: Result = msgspec.field(default_factory=Result)
     reports: list[Report] = []
+    firings: list[Firing] = []

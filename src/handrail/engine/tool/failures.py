@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from handrail.audit.entries import masked
+from handrail.audit.entries import clipped
 from handrail.engine.tool.call import Execution
 from handrail.errors import ApprovalPending, GuardDenied, GuardError, ToolError
 
@@ -15,16 +15,16 @@ def words_of(error: Exception) -> list[str] | str:
 
 
 def failure(tool: str, execution: Execution, error: Exception, what: str, shown: Any) -> GuardError:
-    """`shown` is what the content rules left of `words_of(error)`."""
+    """`shown` is what the content rules and the call's masker left of `words_of(error)`."""
     if isinstance(error, GuardError) and error.code != "INTERNAL":
         cause, fix = (
-            map(masked, shown) if isinstance(shown, list) else (shown, "Try something else.")
+            map(clipped, shown) if isinstance(shown, list) else (shown, "Try something else.")
         )
         if isinstance(error, ToolError):
             return ToolError(cause, fix)
         return GuardError(error.code, cause, fix, retryable=error.retryable)
     code = "VERIFICATION_FAILED" if execution.verification == "failed" else "UPSTREAM_ERROR"
-    cause = f"'{tool}' {what}: {type(error).__name__}: {masked(shown)}"
+    cause = f"'{tool}' {what}: {type(error).__name__}: {clipped(shown)}"
     fix = "Stop, and tell the user." if execution.halts else "Try again, or try something else."
     return GuardError(code, cause, fix, retryable=not execution.halts)
 

@@ -42,6 +42,7 @@ def weigh(call: Call, progress: Progress, given: Any) -> Steps[None]:
     deciding.check_class(call, enforcer)
     # 4. Content rules; rules and risk, flow control and the judge; the price.
     screened, doubts = (yield from arguments.screen_arguments(call, read.values, vault)), []
+    progress.firings += screened.firings
     if screened.report:
         progress.reports.append(screened.report)
         doubts = arguments.content_doubts(screened.report.verdict, read.values, enforcer)
@@ -139,7 +140,9 @@ def _get_consent(call: Call, progress: Progress) -> Steps[None]:
     if call.host_asks and not decision.strong_approval:
         return
     wanted = approving.request_of(call, read, decision)
-    logged = Recorder(call, progress).masked(read.values)
+    recorder = Recorder(call, progress)
+    logged = recorder.masked(read.values)
+    wanted.reasons = recorder.masker.mask_quotes(wanted.reasons)
     consent = yield from approving.ask(call, read, decision, wanted, logged)
     if consent.edits:
         try:

@@ -17,7 +17,7 @@ from handrail.audit.entries import (
 from handrail.calls.arguments import encoded, json_arguments, json_form, plain_form
 from handrail.calls.decision import Decision
 from handrail.calls.dry_run import describe_target
-from handrail.content.echoes import echoes_of
+from handrail.content.masking import Masker
 from handrail.engine.alerts import CallEvent
 from handrail.engine.outcomes import CallResult
 from handrail.engine.tool.call import Call, Progress
@@ -45,11 +45,22 @@ class Recorder:
     def __init__(self, call: Call, progress: Progress) -> None:
         self._call, self._progress, self._runtime = call, progress, call.services.runtime
         self._logged_arguments: tuple[Any, str | None] | None = None
+        self._masker: Masker | None = None
+
+    @property
+    def masker(self) -> Masker:
+        """It knows the run's vault, the call's arguments, the policy, and what its rules found."""
+        if self._masker is None:
+            call = self._call
+            self._masker = call.services.screener.masker(call.tool.name, self._progress.vault)
+            self._masker.note_arguments(self._arguments())
+            if self._progress.firings:
+                self._masker.note_firings(self._progress.firings)
+        return self._masker
 
     def masked(self, values: dict[str, Any]) -> Any:
         """`values` with nothing private in them, whatever `audit.redact` says."""
-        settings = self._runtime.policy.audit
-        return loggable(values, settings.max_chars, True, echoes_of(self._progress.vault))[0]
+        return loggable(values, self._runtime.policy.audit.max_chars, self.masker)[0]
 
     def record_start(self) -> Steps[int | None]:
         """On disk before a mutation runs, so that no crash can hide one. Returns the entry's number."""
@@ -65,14 +76,17 @@ class Recorder:
         execution, result, enforcer = progress.execution, progress.result, progress.enforcer
         decision = _final_decision(progress.decision, error)
         call.run.summary[decision.effect] += 1
-        entry = self._describe(decision)
+        entry, masker = self._describe(decision), self.masker
+        if execution.started_seq and progress.firings:
+            # The masker was made before there was a result.
+            masker.note_firings(progress.firings)
         entry["outcome"] = outcome = _outcome(progress, error, decision)
         entry["latency_ms"] = round(seconds * 1000, 3)
         entry["evaluated_decision"] = decision.effect
         entry["reason"] = (
-            masked(error.cause)
+            masked(error.cause, masker=masker)
             if error
-            else " ".join(decision.reasons) or call.tool.classification.reason
+            else " ".join(entry.get("reasons", ())) or call.tool.classification.reason
         )
         if progress.admission:
             entry["counters"] = settlement.state.counters
@@ -82,16 +96,18 @@ class Recorder:
             entry["started_seq"] = execution.started_seq
         if decision.origins:
             entry["flow_doubted"] = sorted(
-                {masked(origin.argument, 64) for origin in decision.origins}
+                {masked(origin.argument, 64, masker) for origin in decision.origins}
             )
         if call.runs_elsewhere:
             entry["handed_over"] = True
         if execution.verification:
             entry["verification"] = execution.verification
         if error:
-            entry["error"] = error_record(error)
+            entry["error"] = error_record(error, masker)
         if enforcer.would_refuse:
-            entry["would_refuse"] = [error_record(refusal) for refusal in enforcer.would_refuse]
+            entry["would_refuse"] = [
+                error_record(refusal, masker) for refusal in enforcer.would_refuse
+            ]
         if progress.reports:
             entry["hits"] = hit_records((None, report.verdict) for report in progress.reports)
         if call.is_mutation and execution.has_run:
@@ -147,7 +163,7 @@ class Recorder:
                 decision.risk_score,
                 decision.policy_result,
             )
-            entry["reasons"] = list(decision.reasons)
+            entry["reasons"] = list(self.masker.mask_quotes(decision.reasons))
         if progress.consent.by:
             entry["approved_by"] = valid_unicode(progress.consent.by)
         return entry
@@ -155,9 +171,7 @@ class Recorder:
     def _loggable(self, value: Any) -> tuple[Any, str | None]:
         """The value as the log shows it, and its keyed hash. A store that has failed gave no key."""
         runtime, settings = self._runtime, self._runtime.policy.audit
-        shown, exact = loggable(
-            value, settings.max_chars, settings.redact, echoes_of(self._progress.vault)
-        )
+        shown, exact = loggable(value, settings.max_chars, self.masker if settings.redact else None)
         return shown, runtime.key.digest(exact) if runtime.is_unlocked else None
 
     def _arguments(self) -> dict[str, Any]:

@@ -7,6 +7,7 @@ from handrail.engine.outcomes import note_on
 from handrail.engine.screening import Screened, Treatment
 from handrail.engine.tool import failures
 from handrail.engine.tool.call import Call, Progress, Result
+from handrail.engine.tool.recording import Recorder
 from handrail.errors import GuardError
 from handrail.steps import Steps
 
@@ -21,7 +22,8 @@ def read_result(call: Call, values: dict[str, Any], progress: Progress) -> Steps
     if execution.failure:
         error, what = execution.failure
         result = yield from screen_result(call, values, progress, failures.words_of(error))
-        result.error = failures.failure(name, execution, error, what, result.value)
+        shown = Recorder(call, progress).masker.mask(result.value)
+        result.error = failures.failure(name, execution, error, what, shown)
         result.value, result.error.__cause__ = None, error
         return result
     value = execution.value
@@ -45,6 +47,7 @@ def screen_result(
         ctx = services.runtime.content_context(run, "tool_result", call.tool.name)
         how = _TREATMENTS[call.for_model]
         screened = yield from services.screener.screen(run, ctx, value, progress.vault, how, values)
+    progress.firings += screened.firings
     if screened.report:
         progress.reports.append(screened.report)
     result = Result(screened.value, None, screened.withheld is not None, screened.shows_secret)

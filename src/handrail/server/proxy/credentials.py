@@ -8,7 +8,7 @@ from collections.abc import AsyncIterator, Iterable
 
 import msgspec
 
-from handrail.content.masking import is_secret_field
+from handrail.content.secret_fields import is_secret_field
 from handrail.content.structured import edit_strings
 from handrail.content.vault import UPSTREAM_CREDENTIAL
 from handrail.errors import GuardError

@@ -73,7 +73,7 @@ def _differences(name: str, base: Revision, head: Revision, is_named: bool) -> I
         before, after = (load(None if data is None else decode(data, name)) for data in sides)
         yield from compare(before, after)
     except GuardError as error:
-        cause = " ".join(mask_secrets(error.cause, "").split())
+        cause = " ".join(mask_secrets(error.cause).split())
         message = f"The two sides cannot be compared, so review it by hand. {cause}"
         yield Difference("widen", "", message, None, None)
 
@@ -97,4 +97,4 @@ def _shown(value: Any, previous: str = "") -> Any:
     if re.match(r"https?://", value) and may_be_secret(value):
         return re.sub(r"(://)(?:[^/]*@)?([^/?#]*).*", rf"\1\2/{_HIDDEN}", value, flags=re.S)
     is_argument = previous.startswith("-") or value.startswith("-")
-    return _HIDDEN if is_argument and may_be_secret(value, previous) else mask_secrets(value, "")
+    return _HIDDEN if is_argument and may_be_secret(value, previous) else mask_secrets(value)

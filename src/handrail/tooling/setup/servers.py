@@ -8,7 +8,8 @@ from itertools import chain, count
 from pathlib import Path
 from typing import Any
 
-from handrail.content.masking import is_secret_field, mask_secrets
+from handrail.content.masking import mask_secrets
+from handrail.content.secret_fields import is_secret_field
 from handrail.tooling.jsonc import Document
 from handrail.tooling.setup.changes import LAUNCHER
 
@@ -75,7 +76,7 @@ def may_be_secret(word: str, previous: str = "") -> bool:
         _MAY_BE_SECRET.search(word)
         or any(_SECRET_WORD.search(name) or is_secret_field(name) for name in names)
         or (re.search(r'[ ;"]', word) and _SECRET_WORD.search(word))
-        or mask_secrets(word, "") != word
+        or mask_secrets(word) != word
     )
 
 
