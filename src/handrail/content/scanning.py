@@ -47,32 +47,39 @@ class ScanResult:
 
     @property
     def stage(self) -> Stage:
+        """The stage whose rules ran."""
         return self.verdict.stage
 
     @property
     def action(self) -> Action:
+        """The most severe action of any rule that fired, or `allow`."""
         action = self.verdict.action
         # A value that the vault already holds is hidden without any rule firing.
         return "redact" if self.redactions and action in ("allow", "log") else action
 
     @property
     def decisive(self) -> Decisive | None:
+        """The rule that blocked the text or holds it for approval, if one did."""
         return self.verdict.decisive
 
     @property
     def text(self) -> str:
+        """The edited texts, joined by line breaks."""
         return "\n".join(self.texts)
 
     @property
     def segments(self) -> list[Segment]:
+        """The scanned segments, each with its edited text."""
         return [replace(s, text=text) for s, text in zip(self._originals, self.texts, strict=True)]
 
     @property
     def changed(self) -> bool:
+        """Whether any text was edited."""
         return self.texts != [segment.text for segment in self._originals]
 
     @cached_property
     def hits(self) -> list[Hit]:
+        """What each rule found, by category."""
         return hits_of(self.verdict.firings)
 
     def __repr__(self) -> str:

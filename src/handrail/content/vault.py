@@ -287,9 +287,11 @@ class OneWayVault(Vault):
 class VaultStore(Protocol):
     """Keeps each session's vault. Either method may be async."""
 
-    def load(self, thread_id: str) -> Vault | Awaitable[Vault | None] | None: ...
+    def load(self, thread_id: str) -> Vault | Awaitable[Vault | None] | None:
+        """The vault saved under `thread_id`, or None."""
 
-    def save(self, thread_id: str, vault: Vault) -> Awaitable[None] | None: ...
+    def save(self, thread_id: str, vault: Vault) -> Awaitable[None] | None:
+        """Keep `vault` under `thread_id`, in place of any earlier one."""
 
 
 class InMemoryVaultStore:
@@ -299,7 +301,9 @@ class InMemoryVaultStore:
         self._vaults: BoundedCache[str, Vault] = BoundedCache(capacity)
 
     def load(self, thread_id: str) -> Vault | None:
+        """The vault saved under `thread_id`, if it is still kept."""
         return self._vaults.get(thread_id)
 
     def save(self, thread_id: str, vault: Vault) -> None:
+        """Keep `vault`, and forget the least recently used one if the store is full."""
         self._vaults.put(thread_id, vault)
