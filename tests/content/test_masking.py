@@ -123,6 +123,15 @@ def test_a_copy_is_masked_in_keys_numbers_and_longer_words_but_names_stay():
     assert mask({"note": "try plum", "pwd": "plum"}) == {"note": f"try {HIDDEN}", "pwd": HIDDEN}
 
 
+def test_flat_arguments_are_masked_as_they_would_be_inside_a_list():
+    rng = random.Random(0)
+    names = ["to", "note", "ssn", "pin", "value", "name", "pwd", "bo@shop.example"]
+    items = ["ana@shop.example", "plum", "pin", "536228727", 536228727, 4815, True, None, 1.5, ""]
+    for _ in range(500):
+        arguments = {name: rng.choice(items) for name in rng.sample(names, rng.randint(0, 3))}
+        assert [mask(arguments)] == mask([arguments])
+
+
 def test_keys_that_are_masked_alike_keep_their_items():
     assert list(mask({"ana@shop.example": 1, "bo@shop.example": 2}).values()) == [1, 2]
 

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from functools import cache, lru_cache
 from itertools import chain, starmap
 from operator import is_
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar, cast
 
 from handrail.content.copies import Found, with_copies
 from handrail.content.echoes import echoes_of
@@ -40,6 +40,8 @@ if TYPE_CHECKING:
 T = TypeVar("T")
 
 _SHORT = 256
+_EMAIL = "pii.email"
+"""The detector finds an address wherever it is, so the commonest finding needs no search for copies."""
 _HIDING_ACTIONS = ("redact", "approve", "block")
 _FORM = lazy.pattern(r"[\w.%-]+=\S*\+\S*\Z")
 _SHELL_SYNTAX = lazy.pattern(r"[\s;|&<>`]|\$\(")
@@ -118,15 +120,14 @@ class Masker:
     def mask(self, value: T) -> T:
         """Text or a JSON value, masked. It is the same object if nothing in it had to be."""
         self._read_arguments(value)
-        if not (self._known or self._policy or self._vault) and _is_clean(value):
-            return value
         knew_some = bool(self._known)
+        if not (knew_some or self._policy or self._vault) and (flat := self._mask_flat(value)):
+            return cast(T, flat)
         marked = value if type(value) is str else _marked(value, self._known)
         strings = self._find(marked)
         if not self._known:
             return value
-        # The detector finds an address wherever it is, so the commonest case needs no search.
-        if knew_some or any(category != "pii.email" for category in self._known.values()):
+        if knew_some or any(category != _EMAIL for category in self._known.values()):
             strings = with_copies(strings, self._known)
         if not any(findings for _, findings in strings):
             return value
@@ -138,6 +139,26 @@ class Masker:
         """Like `mask`, for Handrail's own sentences, which hold at most what the call held."""
         self._read_arguments(None)
         return tuple(map(self.mask, texts)) if self._known else texts
+
+    def _mask_flat(self, value: Any) -> dict[str, Any] | None:
+        """A quick way for the usual arguments: flat, and private at most in their addresses."""
+        if type(value) is not dict:
+            return None
+        masked = value
+        for key, item in value.items():
+            kind = type(item)
+            if type(key) is not str or not _is_plain_name(key):
+                return None
+            if kind is str and len(item) < _SHORT:
+                for finding in (findings := _built_in_again(item, key)):
+                    if finding.category != _EMAIL:
+                        return None
+                    self._known[finding.value] = _EMAIL
+                if findings:
+                    masked = masked | {key: _hide(item, findings)}
+            elif not (item is None or kind is bool or (kind is int and item not in LONG_INTEGERS)):
+                return None
+        return masked
 
     def _read_arguments(self, about_to_mask: Any) -> None:
         while self._unread:
@@ -210,23 +231,6 @@ def _built_in(text: str, label: str) -> Sequence[Finding]:
 
 
 _built_in_again = lru_cache(maxsize=4096, typed=True)(_built_in)
-
-
-def _is_clean(value: Any) -> bool:
-    """A quick answer for the usual arguments: a flat object with nothing to mask. False if unsure."""
-    if type(value) is not dict:
-        return False
-    for key, item in value.items():
-        if type(key) is not str or not _is_plain_name(key):
-            return False
-        if type(item) is str:
-            if len(item) >= _SHORT or _built_in_again(item, key):
-                return False
-        elif not (
-            item is None or type(item) is bool or (type(item) is int and item not in LONG_INTEGERS)
-        ):
-            return False
-    return True
 
 
 @lru_cache(maxsize=4096)
