@@ -127,7 +127,9 @@ class InThread(Gateway):
         return Guard(self.policy)
 
     def entries(self, kind):
-        return [entry for entry in self.service.runtime.audit.entries() if entry["kind"] == kind]
+        """Without the starts of calls."""
+        every = self.service.engine.audit.entries()
+        return [entry for entry in every if entry["kind"] == kind and "stage" not in entry]
 
     def close(self):
         self._stop()

@@ -142,17 +142,19 @@ class Exchanges:
                 raise
 
     def _exchange(self, service, path, is_streamed, request, events):
-        caller = Caller(service.engine.conversation("ana"), service.policy.agents[0], "", "", None)
+        caller = Caller(
+            service.engine.conversation("ana"), service.engine.clearance_of("ana"), "", ""
+        )
         call = GatewayCall(service, caller, service.engine.route("POST", path), "default", path)
         yield from call.request(_encoded(request))
-        if call.is_over:
+        if call.model.is_over:
             return
+        call.model.accept()
         if not is_streamed:
             call.collect(b"".join(map(_encoded, events)))
-            yield from call.reply(True)
+            yield from call.model.reply()
             return
-        call.accept()
         chunks = (b"[DONE]" if event == "[DONE]" else _encoded(event) for event in events)
         for chunk in (*(b"data: %b\n\n" % data for data in chunks), None):
-            if not call.is_over:
+            if not call.model.is_over:
                 yield from call.push(chunk)

@@ -34,11 +34,11 @@ class StateKey:
         hasher.update(data.encode() if isinstance(data, str) else data)
         return hasher.hexdigest()
 
-    def seal(self, name: str, plain: bytes) -> bytes:
+    def seal(self, name: str | bytes, plain: bytes) -> bytes:
         nonce = os.urandom(_NONCE_BYTES)
-        return _FORMAT + nonce + _cipher(self._secret, name).encrypt(nonce, plain, _FORMAT)
+        return _FORMAT + nonce + self._cipher(name).encrypt(nonce, plain, _FORMAT)
 
-    def open(self, name: str, sealed: bytes) -> bytes | None:
+    def open(self, name: str | bytes, sealed: bytes) -> bytes | None:
         """None if it was sealed with another secret or name, or is damaged."""
         from cryptography.exceptions import InvalidTag
 
@@ -50,13 +50,17 @@ class StateKey:
             )
         nonce, text = sealed[1:HEADER_BYTES], sealed[HEADER_BYTES:]
         try:
-            return _cipher(self._secret, name).decrypt(nonce, text, sealed[:1])
+            return self._cipher(name).decrypt(nonce, text, sealed[:1])
         except (InvalidTag, ValueError):
             return None
 
+    def _cipher(self, name: str | bytes) -> "AESGCM":
+        data = name.encode(errors="surrogatepass") if isinstance(name, str) else name
+        return _cipher(hmac.digest(self._secret, data, "sha256"))
+
 
 @lru_cache(maxsize=256)
-def _cipher(secret: bytes, name: str) -> "AESGCM":
+def _cipher(key: bytes) -> "AESGCM":
     from cryptography.hazmat.primitives.ciphers.aead import AESGCM
 
-    return AESGCM(hmac.digest(secret, name.encode(errors="surrogatepass"), "sha256"))
+    return AESGCM(key)

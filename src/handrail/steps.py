@@ -45,6 +45,8 @@ class WouldBlock(Exception):
     """An attempt did nothing, because it would have had to wait. See `Blocking`."""
 
 
+CANCELLATION_POINT = Blocking(bool, attempt=bool)
+"""Waits for nothing. A cancellation that was put off is thrown in here."""
 Steps = Generator[Awaitable[Any] | Blocking, Any, T]
 
 

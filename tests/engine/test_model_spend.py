@@ -9,7 +9,7 @@ from contextlib import suppress
 import genai_prices.data
 import openai
 import pytest
-from calling import attempt, code_of, guard_with
+from calling import attempt, code_of, finished, guard_with
 from formats import Caller
 
 from handrail import Guard, GuardDenied
@@ -30,7 +30,7 @@ def test_a_call_is_settled_from_its_usage(caller):
     guard = guard_with(capped(m=PRICE))
     caller.script("Hello there")
     caller.ask(guard)
-    assert spent(guard) == next(guard.audit.entries())["usd"] == 0.2
+    assert spent(guard) == finished(guard)[0]["usd"] == 0.2
 
 
 @pytest.mark.parametrize("is_streamed", [False, True])
@@ -99,7 +99,7 @@ def test_an_abandoned_stream_is_charged_an_estimate_and_a_failed_call_nothing(pr
     with caller.format.create(client, True, "x" * 3000) as stream:
         next(iter(stream))
     estimate = spent(guard)
-    assert 0.1 < estimate < 0.7 and next(guard.audit.entries())["outcome"] == "cancelled"
+    assert 0.1 < estimate < 0.7 and finished(guard)[0]["outcome"] == "cancelled"
     provider.status, provider.reply = 500, json.dumps({}).encode()
     with pytest.raises(openai.InternalServerError):
         caller.format.create(client, False, "Hi")
@@ -121,12 +121,12 @@ def test_a_stream_that_is_never_read_pays_for_its_request(provider, way):
         del stream
         gc.collect()
         for _ in range(500):
-            if list(guard.audit.entries()):
+            if finished(guard):
                 return
             await asyncio.sleep(0.01)
 
     asyncio.run(abandon())
-    assert 0.1 < spent(guard) < 0.11 and next(guard.audit.entries())["outcome"] == "cancelled"
+    assert 0.1 < spent(guard) < 0.11 and finished(guard)[0]["outcome"] == "cancelled"
 
 
 def test_published_prices_agree_with_their_package_for_every_model():

@@ -108,7 +108,9 @@ def test_a_whole_turn(provider, drive):
     assert [m["content"] for m in messages[2:4]] == ["1", "2"]
     offered = provider.last["tools"][2]["function"]
     assert (offered["name"], offered["parameters"]["required"]) == ("send_email", ["to"])
-    assert sum(entry["kind"] == "model" for entry in guard.audit.entries()) == 2
+    assert (
+        sum(entry["kind"] == "model" and "outcome" in entry for entry in guard.audit.entries()) == 2
+    )
 
 
 def test_an_approval_ends_the_loop_and_another_process_resumes_it(provider, drive):

@@ -51,7 +51,7 @@ def is_seldom_written(key: str) -> bool:
 
 def lock_name(key: str) -> str:
     """Rows that are written by the hundred share a lock: a conversation's flow records, a server's pins."""
-    is_one_of_many = key.startswith(("flow/", "proxy/v1/pin/"))
+    is_one_of_many = key.startswith(("flow/", "reservation/", "proxy/v1/pin/"))
     return key.rpartition("/")[0] if is_one_of_many else key
 
 

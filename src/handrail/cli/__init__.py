@@ -20,7 +20,7 @@ _MODULES = {
     "scan": ["scan"],
     "eval": ["eval"],
     "log": ["verify", "logs", "inspect", "report", "diff"],
-    "control": ["status", "kill", "resume"],
+    "control": ["status", "kill", "resume", "release"],
     "approvals": ["approvals", "approve", "deny"],
     "identities": ["approvers", "key"],
     "policies": ["check-policy", "explain", "starter", "schema"],

@@ -30,7 +30,7 @@ from handrail.steps import run
 @json_option
 @policy_option
 def status(run_id: str | None, every_run: bool, as_json: bool, policy: Policy) -> None:
-    """Show the mode, the kill switch, today's counters and pending approvals."""
+    """Show the mode, the kill switch, today's counters, reservations and pending approvals."""
     shows_run = (lambda own: every_run or own == run_id) if run_id or every_run else None
     state = run(onlooker(policy).status(shows_run))
     if as_json:
@@ -62,13 +62,29 @@ def status(run_id: str | None, every_run: bool, as_json: bool, policy: Policy) -
         )
     if state.runs:
         out.print(table(None, ("Agent", "Run", "State", "Counters"), map(astuple, state.runs)))
+    if state.reservations:
+        names = "Reservation", "Since", "Agent", "Run", "Model", "Dollars"
+        out.print(table(None, names, map(astuple, state.reservations)))
+        click.echo("These model calls are open. If their process has died, see `handrail release`.")
+
+
+@click.command()
+@click.argument("ids", nargs=-1, metavar="[ID]...")
+@click.option("--older-than", metavar="MINUTES", type=click.FloatRange(0), help="All of this age.")
+@policy_option
+def release(ids: tuple[str, ...], older_than: float | None, policy: Policy) -> None:
+    """Give back the money that interrupted model calls have reserved."""
+    if not ids and older_than is None:
+        raise click.UsageError("Name reservations from `handrail status`, or give --older-than.")
+    released = run(Operator.of(policy).release(ids, older_than and older_than * 60))
+    click.echo(f"Released {len(released)} holding ${sum(own.usd for own in released):,.2f}.")
 
 
 @click.command()
 @click.argument("reason", nargs=-1)
 @click.option("--policy", "path", metavar="FILE", help=POLICY_HELP)
 def kill(reason: tuple[str, ...], path: str | None) -> None:
-    """Refuse every tool call until `handrail resume`."""
+    """Refuse every tool call and model call until `handrail resume`."""
     file, why = policy_file(path), " ".join(reason)
     # The file goes first, since it works even when the policy, the key or the database does not.
     target = kill_file_of(file) if file else recommended_policy().kill_file
@@ -97,7 +113,7 @@ def kill(reason: tuple[str, ...], path: str | None) -> None:
         )
         lines = map(printable, str(error).split("\n"))
         click.echo(f"Warning: {problem}. " + "\n".join(lines), err=True)
-    click.echo(f"All tool calls {stopped} are stopped. Undo with `handrail resume`.")
+    click.echo(f"All calls {stopped} are stopped. Undo with `handrail resume`.")
     if is_incomplete:
         raise SystemExit(2)
 
@@ -108,7 +124,7 @@ def resume(policy: Policy) -> None:
     """Turn the kill switch off."""
     was_set = policy.kill.env in os.environ
     run(Operator.of(policy).resume())
-    click.echo("Tool calls may run again.")
+    click.echo("Calls may run again.")
     if was_set:
         click.echo(
             f"Warning: {policy.kill.env} is set here. Unset it wherever agents start.", err=True

@@ -1,7 +1,7 @@
 """The commands that read the audit log."""
 
+import heapq
 import sys
-from collections import deque
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager
 from pathlib import Path
@@ -24,6 +24,7 @@ from handrail.audit.files import segments
 from handrail.audit.postgres import PostgresLog
 from handrail.audit.reading import whole_entries
 from handrail.audit.rendering import faked_mutations, printable, report_sections
+from handrail.audit.starts import is_start, without_finished_starts
 from handrail.cli.common import (
     console,
     json_option,
@@ -145,16 +146,16 @@ def logs(
 ) -> None:
     """List the latest audit entries."""
     matching = (
-        entry
-        for entry in entries_of_run(policy, run_id, run_id is None)
-        if "stage" not in entry
-        and decision in (None, entry.get("evaluated_decision"))
+        (place, entry)
+        for place, entry in without_finished_starts(entries_of_run(policy, run_id, run_id is None))
+        if decision in (None, entry.get("evaluated_decision"))
         and (risk is None or entry.get("risk_score") in _RISK_BANDS[risk])
     )
-    entries = list(deque(matching, maxlen=last))
+    entries = [entry for _, entry in reversed(heapq.nlargest(last, matching))]
     rows = [
         (_name(e), e.get("ts"), e.get("run_id"), e.get("tool") or e.get("model") or e.get("kind"),
-         e.get("act") or e.get("outcome"), e.get("risk_score"), e.get("reason"))
+         "interrupted" if is_start(e) else e.get("act") or e.get("outcome"),
+         e.get("risk_score"), e.get("reason"))
         for e in entries
     ]  # fmt: skip
     show(

@@ -5,6 +5,7 @@ A method that may have to wait returns `Steps`, which `handrail.steps` runs sync
 
 import time
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from functools import cache
 from typing import TYPE_CHECKING, Any, Self
 
 from msgspec.structs import replace
@@ -17,6 +18,7 @@ from handrail.content.scanning import ScanResult
 from handrail.content.types import Segment
 from handrail.content.vault import Vault
 from handrail.engine.local_run import LocalRun, enter, leave
+from handrail.engine.model.held_history import Account, Held
 from handrail.engine.screening import Screened, Screening, Treatment
 from handrail.engine.services import Services
 from handrail.engine.spending import count_spend
@@ -27,12 +29,12 @@ from handrail.engine.tool.guarded_call import GuardedCall, batches, run_all, run
 from handrail.engine.tool.reviewing import review
 from handrail.engine.tool.running import RUNNING, is_inside_tool
 from handrail.errors import GuardError
-from handrail.policy.bundle import CheckSettings
 from handrail.policy.content import Source, Stage
 from handrail.steps import Steps
 
 if TYPE_CHECKING:
     from handrail.engine.model.call import ModelCall
+    from handrail.engine.model.options import ModelOptions
     from handrail.wire.routes import Route
 
 __all__ = [
@@ -224,16 +226,33 @@ class Conversation:
 
     # Model calls
 
-    def model_call(
-        self,
-        route: "Route",
-        is_gated: Callable[[str], bool] | None = None,
-        checks: CheckSettings | None = None,
-    ) -> "ModelCall":
-        """`is_gated` knows the tools whose calls will meet the pipeline. Default: the registered ones."""
-        from handrail.engine.model.call import ModelCall
+    def model_call(self, route: "Route", options: "ModelOptions") -> "ModelCall":
+        """A call to a model, which the host sends once it is guarded and on record."""
+        return _model_call()(self._services, self._run, route, options)
 
-        return ModelCall(self._services, self._run, route, is_gated, checks)
+    def check_clearance(self) -> Steps[None]:
+        """For a request that passes unread. It is refused while the kill switch is on."""
+        (yield from self._services.runtime.clearance(self.id.agent)).check()
+
+    def check_owner(self, ids: Sequence[str]) -> Steps[Held]:
+        """Where agents share a provider's account: refuses if a file or cache is another agent's."""
+        account = Account(self.id.agent, is_shared=True)
+        return self._services.runtime.read(lambda rows: account.recall(rows, ids))
+
+    def claim(self, stored_id: str) -> Steps[None]:
+        """Likewise: make a new file or cache this agent's."""
+        account = Account(self.id.agent, is_shared=True)
+        return self._services.runtime.write(lambda rows: account.claim(rows, stored_id))
+
+    def loop_window(self, results: Sequence[PastResult]) -> Steps[Run]:
+        """For `permit`, from a caller's own account of the calls before."""
+        from handrail.engine.model.past_calls import PastCalls
+
+        runtime = self._services.runtime
+        past = PastCalls(runtime, (yield from runtime.unlock()))
+        for tool, arguments, value in results[-runtime.policy.loop.window :]:
+            past.set_result(past.add(tool, None, arguments), value)
+        return past.window()
 
     # The run's state
 
@@ -293,3 +312,11 @@ def _name_and_arguments(spec: Any) -> tuple[str, Any]:
         "One of the calls does not give a tool's name and arguments, so none was run.",
         "Give each as (name, arguments), or as a mapping with `name` and `arguments`.",
     )
+
+
+@cache
+def _model_call() -> "type[ModelCall]":
+    """Loaded on first use, since a guard of tools alone needs no provider's format."""
+    from handrail.engine.model.call import ModelCall
+
+    return ModelCall

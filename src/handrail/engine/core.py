@@ -1,8 +1,8 @@
 """A guard's engine: it opens conversations, and holds what they all share."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from contextvars import ContextVar
-from functools import cached_property
+from functools import cached_property, partial
 from threading import Lock
 from typing import TYPE_CHECKING, Any, get_args
 from weakref import WeakValueDictionary
@@ -10,10 +10,11 @@ from weakref import WeakValueDictionary
 from handrail.calls import agents
 from handrail.engine.conversation import Conversation
 from handrail.engine.local_run import Kind, LocalRun, entered
+from handrail.engine.reservations import Charge, charge_all
 from handrail.engine.services import Services
 from handrail.engine.tool.registry import make_wrapper, register
 from handrail.engine.tool.running import Admitted
-from handrail.errors import PolicyError
+from handrail.errors import GuardDenied, PolicyError
 from handrail.policy.base import NamePatterns
 from handrail.policy.bundle import BundleStageName, CheckSettings
 from handrail.policy.problems import validated
@@ -22,6 +23,7 @@ from handrail.steps import Steps
 if TYPE_CHECKING:
     from handrail.checks.base import CheckResult
     from handrail.engine.model.call import ModelCall
+    from handrail.engine.model.options import ModelOptions
     from handrail.wire.routes import Route
 
 SENDING: ContextVar["Engine | None"] = ContextVar("handrail_sending", default=None)
@@ -37,6 +39,7 @@ class Engine:
         self.store, self.audit, self.operator = runtime.store, runtime.audit, services.operator
         self.read, self.write, self.key = runtime.read, runtime.write, runtime.unlock
         """For a host's own rows, and the key that keeps them private."""
+        self.clearance_of = runtime.clearance_of
         self.describe, self.tools = services.describe, services.registry
         self._services, self._agent = services, agent
         self._named: WeakValueDictionary[tuple[str, str], LocalRun] = WeakValueDictionary()
@@ -111,9 +114,7 @@ class Engine:
 
     def route(self, method: str, path: str) -> "Route | None":
         """None for a route that passes unread. One that cannot be read is refused."""
-        from handrail.wire.routes import route_for
-
-        return route_for(method, path, self._passthrough)
+        return self._find_route(method, path)
 
     def check_settings(self, overrides: Mapping[str, Any]) -> CheckSettings:
         """The policy's `checks` block with these keys changed. Raises if the bundle lacks a client."""
@@ -127,12 +128,20 @@ class Engine:
             merged["stream"] = settings.stream.model_dump() | dict(overrides["stream"])
         return validated(CheckSettings, merged, "An option of wrap")
 
-    def client_call(self, settings: CheckSettings, method: str, path: str) -> "ModelCall | None":
+    def client_call(
+        self, options: "ModelOptions", method: str, path: str
+    ) -> "Steps[ModelCall | None]":
         """A wrapped client's call, in the current conversation. None if it is to pass unread."""
         route = self.route(method, path)
-        if route is None or (route.codec.generates and SENDING.get() is self):
-            return None
-        return self.current().model_call(route, checks=settings)
+        if route is None:
+            yield from self.current().check_clearance()
+        elif not (route.codec.generates and SENDING.get() is self):
+            return self.current().model_call(route, options)
+        return None
+
+    def charge(self, charges: Sequence[Charge]) -> Steps[list[GuardDenied | None]]:
+        """Apply model calls' charges, all of one run, in one transaction."""
+        return self.write(lambda rows: charge_all(rows, charges))
 
     def check(self, stage: BundleStageName, text: str, history: Any) -> "Steps[list[CheckResult]]":
         """Run one stage of the policy's bundle."""
@@ -150,5 +159,7 @@ class Engine:
         return (yield from bundle.results(stage, reading, self.policy.checks))
 
     @cached_property
-    def _passthrough(self) -> NamePatterns:
-        return NamePatterns(self.policy.passthrough.routes)
+    def _find_route(self) -> "Callable[[str, str], Route | None]":
+        from handrail.wire.routes import route_for
+
+        return partial(route_for, passthrough=NamePatterns(self.policy.passthrough.routes))

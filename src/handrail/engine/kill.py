@@ -26,7 +26,7 @@ class Kill(msgspec.Struct):
     def refusal(self) -> GuardDenied:
         return GuardDenied(
             "KILLED",
-            f"An operator has stopped all tool calls{f': {self.reason}' if self.reason else ''}.",
+            f"An operator has stopped all calls{f': {self.reason}' if self.reason else ''}.",
             "Stop, and tell the user.",
             details=msgspec.structs.asdict(self),
         )

@@ -1,6 +1,9 @@
 """What operators and applications do to shared state, and ask of it. Each act goes in the log."""
 
-from collections.abc import Callable, Mapping
+import math
+import time
+from collections.abc import Callable, Collection, Mapping
+from functools import partial
 from typing import Any, TypeVar
 
 from handrail.audit import MemoryLog
@@ -14,6 +17,7 @@ from handrail.content.masking import Masker, policy_reader
 from handrail.engine.alerts import CallEvent, webhook_secret
 from handrail.engine.kill import KILL_KEY, Kill
 from handrail.engine.outcomes import Asker
+from handrail.engine.reservations import Reservation, open_reservations, release
 from handrail.engine.runtime import Runtime
 from handrail.engine.standing import Standing
 from handrail.engine.status import Status, status_in
@@ -111,6 +115,33 @@ class Operator:
         yield from self.note("resume", by=by)
         yield from self.write(lambda rows: rows.delete(KILL_KEY))
         self._runtime.kill.clear()
+
+    def release(self, ids: Collection[str], older_than_s: float | None) -> Steps[list[Reservation]]:
+        """Give back what the reservations with these ids hold, and those of this age."""
+        every, released = (yield from self.read(open_reservations)), []
+        if unknown := set(ids).difference(own.id for own in every):
+            cause = f"There is no open reservation {masked(min(unknown), 64)}."
+            raise GuardError("INVALID_ARGUMENTS", cause, "List them with `handrail status`.")
+        before = -math.inf if older_than_s is None else time.time() - older_than_s
+
+        def work(own: Reservation, rows: Rows) -> Entry | None:
+            if not release(rows, own):
+                return None
+            entry = _entry("release", reservation=own.id, released_usd=own.usd)
+            return run(self._runtime.record(own.run.agent, own.run.run, entry, exports=False))
+
+        for own in every:
+            if (own.id in ids or own.at <= before) and (
+                entry := (yield from self.write(partial(work, own), durable=True))
+            ):
+                self._runtime.export(entry)
+                released.append(own)
+        return released
+
+    def check_log(self) -> Steps[None]:
+        """Raises unless the log can be written. Where that is in doubt, an entry finds out."""
+        if not self._runtime.log_works:
+            yield from self.note("check_log")
 
     def add_approver(self, name: str, strong: bool) -> Steps[str]:
         """Returns the token, which cannot be shown again."""

@@ -12,16 +12,16 @@ from handrail.audit.entries import shown_name, timestamp
 from handrail.audit.log import QuickSink
 from handrail.audit.outbox import Outbox
 from handrail.calls.action import CallContext
-from handrail.calls.agents import agent_key
+from handrail.calls.agents import UNNAMED_AGENT, agent_key
 from handrail.calls.assessment import Assessor
 from handrail.calls.caps import Budget
 from handrail.calls.state import Rows, Store
 from handrail.calls.tool import Tool, describe_tool
 from handrail.content.types import Context, refuse_misspelt_options
 from handrail.engine.alerts import Alerts, CallEvent
-from handrail.engine.kill import KillSwitch
+from handrail.engine.kill import KILL_KEY, KillSwitch
 from handrail.engine.local_run import LocalRun
-from handrail.engine.standing import Standing
+from handrail.engine.standing import Clearance, Standing
 from handrail.engine.storage import AuditTarget, open_audit, open_store
 from handrail.engine.upgrade import upgrade
 from handrail.errors import GuardError, PolicyError
@@ -34,6 +34,7 @@ from handrail.steps import Blocking, Steps, notify
 from handrail.store.keys import InFile, find_key, make_key
 
 T = TypeVar("T")
+_FIX_THE_DISK = "Free the disk, or set state.dir in the policy to a folder that can be written."
 
 
 class Runtime:
@@ -60,6 +61,9 @@ class Runtime:
         self.audit = open_audit(audit, policy, self.store, self.is_in_memory)
         self._try_append = self.audit.try_append if isinstance(self.audit, QuickSink) else None
         self._key: StateKey | None = None
+        self._unmade_store = self.store.path if isinstance(self.store, InFile) else None
+        self.log_works = False
+        """Whether the last entry that this process tried to write was written."""
         self.standing: Callable[[str, bytes | None], Standing] = lru_cache(maxsize=4096)(
             partial(Standing.of, policy, self.mode)
         )
@@ -117,6 +121,23 @@ class Runtime:
     def standing_in(self, rows: Rows, agent: str) -> Standing:
         return self.standing(agent, rows.get(agent_key(agent))[0])
 
+    def clearance(self, agent: str) -> Steps[Clearance]:
+        """Reads it now. A store that nobody has made holds no kill, and is not made for this."""
+        if self._unmade_store and not os.access(self._unmade_store, os.F_OK):
+            return self.clearance_of(agent)
+        self._unmade_store = None
+        keys = (KILL_KEY,) if agent == UNNAMED_AGENT else (KILL_KEY, agent_key(agent))
+        return self.clearance_of(agent, *(yield from self.read(lambda rows: rows.get(*keys))))
+
+    def clearance_of(
+        self, agent: str, kill_row: bytes | None = None, key_row: bytes | None = None
+    ) -> Clearance:
+        """From the store's rows for the kill switch and the agent."""
+        standing = (
+            self.default_standing if agent == UNNAMED_AGENT else self.standing(agent, key_row)
+        )
+        return Clearance(standing, self.kill.state(kill_row))
+
     def content_context(
         self,
         run: LocalRun,
@@ -148,9 +169,13 @@ class Runtime:
         entry["ts"], entry["policy_hash"] = timestamp(), self._policy_hash
         entry["agent"], entry["run_id"] = shown_name(agent), shown_name(run)
         quick = None if durable else self._try_append
-        yield from _vital(
-            "audit log", partial(self.audit.append, entry, durable), quick and partial(quick, entry)
-        )
+        append = partial(self.audit.append, entry, durable)
+        try:
+            yield from _vital("audit log", append, quick and partial(quick, entry), self.audit)
+        except GuardError:
+            self.log_works = False
+            raise
+        self.log_works = True
         if exports:
             self.export(entry)
         return entry
@@ -170,7 +195,9 @@ def in_store(method: Callable[..., T], *arguments: Any) -> Steps[T]:
     return _vital("state store", partial(method, *arguments), partial(method, *arguments, False))
 
 
-def _vital(what: str, call: Callable[[], T], attempt: Callable[[], T] | None) -> Steps[T]:
+def _vital(
+    what: str, call: Callable[[], T], attempt: Callable[[], T] | None, place: object = None
+) -> Steps[T]:
     """Work that a call cannot go on without."""
     try:
         result: T = yield Blocking(call, attempt, is_vital=True)
@@ -179,9 +206,10 @@ def _vital(what: str, call: Callable[[], T], attempt: Callable[[], T] | None) ->
     except Exception as error:
         why = getattr(error, "strerror", None) or type(error).__name__
         why = "a record in it is damaged" if isinstance(error, msgspec.DecodeError) else why
-        raise GuardError(
-            "INTERNAL", f"The {what} failed: {why}.", "An operator must repair it.", retryable=True
-        ) from error
+        if path := place.path if isinstance(place, InFile) else getattr(error, "filename", None):
+            why = f"{why} ({path})"
+        fix = _FIX_THE_DISK if isinstance(error, OSError) else "An operator must repair it."
+        raise GuardError("INTERNAL", f"The {what} failed: {why}.", fix, retryable=True) from error
     return result
 
 

@@ -5,6 +5,7 @@ from typing import NamedTuple
 from handrail.calls import agents
 from handrail.calls.caps import Budget
 from handrail.calls.state import parse
+from handrail.engine.kill import Kill
 from handrail.policy import Policy
 from handrail.policy.operations import Agent, Mode
 
@@ -21,3 +22,16 @@ class Standing(NamedTuple):
         """`key_row` is the store's row for the agent. An unknown or revoked agent is refused."""
         agent = agents.identify(name, policy, parse(key_row, agents.KeyRecord))
         return cls(agent, (agent and agent.mode) or mode, Budget.of(policy.caps, agent))
+
+
+class Clearance(NamedTuple):
+    """An agent's standing and the kill switch, as one read found them."""
+
+    standing: Standing
+    kill: Kill | None
+
+    def check(self) -> Standing:
+        """Refuses while the switch is on."""
+        if self.kill:
+            raise self.kill.refusal()
+        return self.standing

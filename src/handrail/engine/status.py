@@ -6,10 +6,12 @@ from typing import Any
 
 import msgspec
 
+from handrail.audit.entries import timestamp
 from handrail.calls.approvals import Queue
 from handrail.calls.caps import day_key
 from handrail.calls.state import Counters, Rows, Run, load, parse
 from handrail.engine.kill import KILL_KEY, Kill
+from handrail.engine.reservations import open_reservations
 from handrail.engine.runtime import Runtime
 from handrail.policy.operations import Mode
 
@@ -19,6 +21,17 @@ class RunStatus(msgspec.Struct):
     run_id: str
     state: str
     counters: Counters
+
+
+class OpenReservation(msgspec.Struct):
+    """What a model call holds that is under way, or whose process has died."""
+
+    id: str
+    since: str
+    agent: str
+    run_id: str
+    model: str
+    usd: float
 
 
 class Status(msgspec.Struct):
@@ -31,6 +44,7 @@ class Status(msgspec.Struct):
     today_faked: Counters
     caps: dict[str, Any]
     runs: list[RunStatus]
+    reservations: list[OpenReservation]
 
 
 def status_in(rows: Rows, runtime: Runtime, shows_run: Callable[[str], bool] | None) -> Status:
@@ -43,6 +57,12 @@ def status_in(rows: Rows, runtime: Runtime, shows_run: Callable[[str], bool] | N
         load(rows, day_key(now, faked=True), Counters) or {},
         runtime.policy.caps.model_dump(),
         [run for run in _runs(rows) if shows_run(run.run_id)] if shows_run else [],
+        [
+            OpenReservation(
+                own.id, timestamp(own.at), own.run.agent, own.run.run, own.model, own.usd
+            )
+            for own in open_reservations(rows)
+        ],
     )
 
 

@@ -127,11 +127,11 @@ class Guard(ConversationMethods):
 
         `checks` override the keys of the policy's `checks` block for this client.
         """
+        from handrail.engine.model.call import ModelOptions
         from handrail.integrations.sdk.clients import wrap_client
 
-        return wrap_client(
-            client, partial(self.engine.client_call, self.engine.check_settings(checks))
-        )
+        options = ModelOptions(self.engine.check_settings(checks))
+        return wrap_client(client, partial(self.engine.client_call, options))
 
     def check(self, stage: BundleStageName, text: str, history: Any = None) -> "list[CheckResult]":
         """Run one stage of the bundle. A tripwire or a failed check is a result, not an error."""

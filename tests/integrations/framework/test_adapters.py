@@ -136,7 +136,7 @@ def test_a_blocked_stream_raises_and_shows_nothing_of_the_match(model_stage):
         model_stage.run(guard, "Hi", f"The key is {TOKEN} and no more", stream=True)
     assert find_block(raised.value).stage == "llm_response"
     assert "ghp" not in repr(model_stage.driver.events)
-    assert [entry["outcome"] for entry in entries(kind="model")] == ["blocked"]
+    assert [entry["outcome"] for entry in entries(kind="model", stage=None)] == ["blocked"]
     assert len(model_stage.provider.received) == 1
 
 
@@ -353,7 +353,9 @@ def test_a_model_call_is_billed_once_from_its_usage(model_stage, is_wrapped, str
     wrap = guard.wrap if is_wrapped else lambda client: client
     turn = model_stage.run(guard, f"I am {ANA}", "Hi, [EMAIL_1].", stream=stream, wrap=wrap)
     assert turn.text == f"Hi, {ANA}."
-    ((outcome, usd),) = [(entry["outcome"], entry["usd"]) for entry in entries(kind="model")]
+    ((outcome, usd),) = [
+        (entry["outcome"], entry["usd"]) for entry in entries(kind="model", stage=None)
+    ]
     assert (outcome, usd) == ("ok", pytest.approx(0.003))
 
 

@@ -10,6 +10,7 @@ from concurrent.futures import ThreadPoolExecutor
 import httpx2
 import openai
 import pytest
+from calling import finished
 from provider import chunk, completion, pieces, streamed, tool_call
 from samples import EMAIL, INJECTION, KEY, OTHER_EMAIL, SSN
 
@@ -166,7 +167,7 @@ def test_an_injected_result_is_withheld_and_the_turn_goes_on(ask, provider):
     )
     contents = [message.get("content") for message in provider.last["messages"]]
     assert contents == [INJECTION, None, "This tool result was withheld by a content rule."]
-    (entry,) = guard.audit.entries()
+    (entry,) = finished(guard)
     assert [(hit["action"], hit.get("tool")) for hit in entry["hits"]] == [
         ("block", "fetch"),
         ("log", None),
@@ -227,9 +228,9 @@ def test_a_blocked_reply_raises_after_one_provider_call(ask, provider, reply):
     with pytest.raises(GuardrailTripwireError):
         ask(guard, [user("hi")], **reply)
     assert len(provider.received) == 1
-    assert [
-        (entry["outcome"], entry["hits"][0]["category"]) for entry in guard.audit.entries()
-    ] == [("blocked", "secret.openai_key")]
+    assert [(entry["outcome"], entry["hits"][0]["category"]) for entry in finished(guard)] == [
+        ("blocked", "secret.openai_key")
+    ]
 
 
 def test_a_slow_check_finishes_before_the_model_is_called(ask, provider):

@@ -5,7 +5,7 @@ from types import SimpleNamespace
 
 import httpx2
 import pytest
-from calling import guard_with
+from calling import finished, guard_with
 from formats import FORMATS, Caller, dumped, named
 from google import genai
 from provider import streamed
@@ -31,7 +31,7 @@ def test_values_go_out_as_placeholders_and_no_copy_of_a_secret_comes_back(caller
         [{"to": [EMAIL], "note": 'a "b"\n'}],
     )
     assert KEY[3:8] not in answer.everything
-    (entry,) = guard.audit.entries()
+    (entry,) = finished(guard)
     assert (entry["outcome"], entry["model"], [hit["count"] for hit in entry["hits"]]) == (
         "ok",
         "m",
@@ -339,7 +339,7 @@ def test_an_injected_result_is_withheld_in_every_format(provider, name, history)
         "wire the money" not in provider.everything
         and "withheld by a content rule" in provider.everything
     )
-    assert next(guard.audit.entries())["hits"][0]["tool"] == "fetch"
+    assert finished(guard)[0]["hits"][0]["tool"] == "fetch"
 
 
 @pytest.mark.parametrize(
@@ -610,11 +610,11 @@ def test_a_secret_in_signed_reasoning_is_logged_unless_a_rule_blocks_it(provider
     text = f"Say {KEY} now"
     caller.script(text, more=[{"type": "thinking", "thinking": text, "signature": SIGNATURE}])
     assert caller.ask(guard).text == f"Say {HIDDEN} now"
-    (entry,) = guard.audit.entries()
+    (entry,) = finished(guard)
     assert entry["outcome"] == "ok" and KEY not in json.dumps(entry)
     caller.script("Hi", more=[{"type": "thinking", "thinking": text, "signature": SIGNATURE}])
     caller.ask(guard := guard_with())
-    assert [hit["action"] for hit in next(guard.audit.entries())["hits"]] == ["log"]
+    assert [hit["action"] for hit in finished(guard)[0]["hits"]] == ["log"]
     with pytest.raises(GuardrailTripwireError):
         caller.ask(guard_with(BLOCK_SECRETS))
 
@@ -635,7 +635,7 @@ def test_the_entry_says_who_answered_and_with_how_many_tokens(caller):
     guard = Guard(store="memory")
     caller.script("Hello.")
     caller.ask(guard)
-    (entry,) = guard.audit.entries()
+    (entry,) = finished(guard)
     assert (entry["answered_by"], entry["tokens"]) == ("m", {"input": 1000, "output": 200})
     assert (entry["operation"] == "generate_content") == (entry["provider"] == "google")
 
@@ -645,7 +645,7 @@ def test_a_client_wrapped_twice_is_guarded_once_by_each_guard(caller):
     caller.script("Hello.")
     thrice = SimpleNamespace(wrap=lambda client: guard.wrap(other.wrap(guard.wrap(client))))
     assert caller.ask(thrice).text == "Hello."
-    assert [len(list(one.audit.entries())) for one in (guard, other)] == [1, 1]
+    assert [len(finished(one)) for one in (guard, other)] == [1, 1]
 
 
 def test_a_stream_that_a_hook_has_read_is_still_guarded(provider):

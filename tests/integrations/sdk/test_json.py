@@ -3,7 +3,7 @@
 import json
 
 import pytest
-from calling import guard_with
+from calling import finished, guard_with
 from formats import Caller
 from provider import tool_call
 from samples import EMAIL, INJECTION, PEM
@@ -66,7 +66,7 @@ def test_a_result_stays_json_and_hides_every_value(sent, value, hidden):
 def test_a_value_read_twice_is_one_hit(sent):
     guard = guard_with()
     assert sent({"to": EMAIL}, guard) == '{"to": "[EMAIL_1]"}'
-    assert [hit["count"] for hit in next(guard.audit.entries())["hits"]] == [1]
+    assert [hit["count"] for hit in finished(guard)[0]["hits"]] == [1]
 
 
 def test_a_rule_still_sees_across_values(sent):

@@ -15,6 +15,8 @@ from gateways import CHAT, Command, cleanup, eventually, said  # noqa: F401
 from prometheus_client.parser import text_string_to_metric_families
 from provider import chunk, streamed
 
+from handrail.audit import FileLog, build_report
+
 EMAIL = "ana.silva@example.com"
 
 
@@ -82,7 +84,8 @@ def test_it_serves_reloads_and_drains(provider, cleanup, cli, workers):
     assert short.read().endswith(b"[DONE]\n\n") and b"The gateway is stopping" in long.read()
     gates["long"].set()
     assert gateway.process.wait(20) == 0 and "Traceback" not in gateway.log
-    assert len(Path(".handrail/audit.jsonl").read_text().splitlines()) == 11
+    report = build_report(FileLog(".handrail/audit.jsonl").entries())
+    assert (report["model_calls"], report["interrupted_model_calls"]) == (11, [])
     policy.unlink()
     assert cli("verify").exit_code == 0
 

@@ -29,7 +29,7 @@ from provider import Provider, chunk, completion, streamed
 
 from handrail import PolicyError, find_block, load_policy, steps
 from handrail.calls.caps import Budget
-from handrail.engine.model.spend import Charge, charge_all
+from handrail.engine.reservations import Hold, Reservation, Settlement
 from handrail.server.gateway import relay
 
 EMAIL = "ana.silva@example.com"
@@ -533,8 +533,19 @@ def test_a_stream_cut_short_pays_for_the_arguments_that_had_arrived(serve, provi
 
 
 def test_of_charges_that_come_together_those_that_fit_pass(serve):
-    service = serve({}).service
-    budget, run_id = Budget({}, {"spend_usd": 3}), service.engine.conversation("ana", "r").id
-    charges = [Charge(budget, run_id, usd, time.time(), False) for usd in (2, 2, 1, 1)]
-    refusals = steps.run(charge_all(service.runtime, charges))
+    engine = serve({}).service.engine
+    budget, run_id = Budget({}, {"spend_usd": 3}), engine.conversation("ana", "r").id
+    holds = [
+        Hold(Reservation(f"res_{n}", run_id, "m", usd, time.time(), False), budget, False)
+        for n, usd in enumerate((2, 2, 1, 1))
+    ]
+    refusals = steps.run(engine.charge(holds))
     assert [refusal is None for refusal in refusals] == [True, False, True, False]
+    # The second time, as after a commit whose answer was lost, it changes nothing.
+    for _ in range(2):
+        steps.run(engine.charge([Settlement(holds[0].reservation, 0.5)]))
+    status = steps.run(engine.operator.status())
+    assert (status.today, [own.id for own in status.reservations]) == (
+        {"spend_usd": 1.5},
+        ["res_2"],
+    )

@@ -131,7 +131,8 @@ def _invoke(call: Call, arguments: Arguments, running: Running, turn: Turn | Non
         enter(call.services, call.run)
         return await pending
 
-    value = function() if call.is_coroutine else (yield Blocking(invoke))
+    # A coroutine is made only once it is sure to be awaited.
+    value = yield Blocking(function, attempt=function) if call.is_coroutine else Blocking(invoke)
     if type(value) in (str, dict) or not inspect.isawaitable(value):
         return value
     return (yield Blocking(partial(_refuse_to_wait, value), twin=partial(finish, value)))

@@ -9,6 +9,7 @@ from pydantic_core import to_json
 
 from handrail.engine.conversation import Conversation
 from handrail.engine.core import SENDING
+from handrail.engine.model.call import ModelOptions
 from handrail.errors import unreadable
 from handrail.integrations.framework.adapter import Adapter
 from handrail.steps import Blocking, Steps, arun, run
@@ -31,9 +32,8 @@ class Relay(ABC):
         codec: Codec,
         is_gated: Callable[[str], bool],
     ) -> None:
-        self._call = conversation.model_call(
-            Route(codec), is_gated, adapter.engine.check_settings({})
-        )
+        options = ModelOptions(adapter.engine.check_settings({}), is_gated)
+        self._call = conversation.model_call(Route(codec), options)
         self._mark = adapter.engine
         self._frames = FrameReader()
         self.refusal: bytes | None = None
@@ -63,12 +63,21 @@ class Relay(ABC):
     def events_from(self, body: Json) -> Iterable[Any]: ...
 
     def guard_request(self, is_streamed: bool) -> Steps[Any]:
-        sent = _encoded(self.request_body() | {"stream": is_streamed})
-        data = yield from self._call.request(sent)
-        if self._call.is_over:
-            self.refusal = data
-            return None
-        return self.request_from(None if data == sent else load(data))
+        """The request, guarded and on record, to send at once. None if there is a `refusal`."""
+        call, sent = self._call, _encoded(self.request_body() | {"stream": is_streamed})
+        try:
+            data = yield from call.request(sent)
+            if call.is_over:
+                self.refusal = data
+                return None
+            request = self.request_from(None if data == sent else load(data))
+            yield from call.start()
+        except GeneratorExit:
+            raise
+        except BaseException as error:
+            yield from call.finish(error)
+            raise
+        return request
 
     def whole(self, send: Callable[[Any], Any]) -> Steps[Any]:
         """`send` takes the request, and is async under the async driver."""
@@ -79,13 +88,14 @@ class Relay(ABC):
         try:
             with self.sending():
                 response = yield Blocking(lambda: send(request), twin=lambda: send(request))
+            call.accept()
             call.collect(received := _encoded(self.reply_body(response)))
+            data = yield from call.reply()
         except GeneratorExit:
             raise
         except BaseException as error:
             yield from call.finish(error)
             raise
-        data = yield from call.reply(True)
         return self.reply_from(None if data == received else load(data))
 
     def stream(self, send: Callable[[Any], Iterable[Any]]) -> Iterator[Any]:
@@ -107,9 +117,11 @@ class Relay(ABC):
             failure = error
             raise
         finally:
-            run(self.finish(failure))
-            if close := getattr(source, "close", None):
-                close()
+            try:
+                run(self.finish(failure))
+            finally:
+                if close := getattr(source, "close", None):
+                    close()
 
     async def astream(self, send: Callable[[Any], AsyncIterable[Any]]) -> AsyncGenerator[Any]:
         request = await arun(self.guard_request(True))
@@ -141,9 +153,11 @@ class Relay(ABC):
             failure = error
             raise
         finally:
-            await arun(self.finish(failure))
-            if close := getattr(source, "aclose", None):
-                await close()
+            try:
+                await arun(self.finish(failure))
+            finally:
+                if close := getattr(source, "aclose", None):
+                    await close()
 
     def finish(self, error: BaseException | None = None, outcome: str = "cancelled") -> Steps[None]:
         """Settle a call that may not have reached its end."""

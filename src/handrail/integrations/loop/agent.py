@@ -7,7 +7,7 @@ from typing import Any
 import msgspec
 
 from handrail.engine.conversation import Conversation, batches
-from handrail.errors import denied
+from handrail.errors import GuardDenied, denied
 from handrail.integrations.loop import tools
 from handrail.integrations.loop.answers import Answer
 from handrail.integrations.loop.events import (
@@ -65,13 +65,19 @@ class Agent(msgspec.Struct):
                 return
             if step == self.max_steps:
                 yield Cancelled("step_limit")
-            elif (yield from self._is_cancelled()):
+                return
+            if (yield from self._is_cancelled()):
                 yield Cancelled()
                 return
-            else:
+            try:
                 self.messages.append((yield from self._kept("model", self._ask_model)))
-                if not self.messages[-1].get("tool_calls"):
-                    return
+            except GuardDenied as refusal:
+                if refusal.code not in _STOPS:
+                    raise
+                yield _STOPS[refusal.code]
+                return
+            if not self.messages[-1].get("tool_calls"):
+                return
 
     def _ask_model(self) -> Loop:
         def begin() -> Any:

@@ -9,15 +9,15 @@ import sys
 from _thread import start_new_thread
 from collections.abc import AsyncIterator, Callable, Iterator
 from contextlib import suppress
-from functools import cache
+from functools import cache, partial
 from types import ModuleType
-from typing import Any
+from typing import Any, NamedTuple
 
 from handrail.engine.model.call import ModelCall
 from handrail.errors import GuardError
 from handrail.steps import Blocking, Steps, arun, run
 
-BeginCall = Callable[[str, str], ModelCall | None]
+BeginCall = Callable[[str, str], Steps[ModelCall | None]]
 """Takes a method and a path. None means that the route passes unread."""
 Translate = Callable[[Exception], Exception]
 
@@ -76,7 +76,7 @@ class _Relay:
     def _send(self, request: Any, stream: bool, options: dict[str, Any]) -> Steps[Any]:
         call = None
         try:
-            call = self._begin(request.method, request.url.path)
+            call = yield from self._begin(request.method, request.url.path)
             if call is None or call.guard in request.extensions.get(_GUARDED_BY, ()):
                 return (yield _either(lambda: self._inner.send(request, stream=stream, **options)))
             response = yield from self._exchange(call, request, options)
@@ -91,55 +91,80 @@ class _Relay:
         return response
 
     def _exchange(self, call: ModelCall, request: Any, options: dict[str, Any]) -> Steps[Any]:
-        httpx = self._httpx
-        body = yield from call.request((yield Blocking(request.read, twin=request.aread)))
-        if call.is_over:
-            kind = "text/event-stream" if call.is_streamed else "application/json"
-            return httpx.Response(
-                200, headers={"content-type": kind}, content=body, request=request
-            )
-        guards = (*request.extensions.get(_GUARDED_BY, ()), call.guard)
-        guarded = httpx.Request(
-            request.method,
-            request.url,
-            headers=[*_fresh(request), (b"Content-Length", b"%d" % len(body))],
-            # Unlike `content`, this spares a second look at the headers.
-            stream=httpx.ByteStream(body),
-            extensions={**request.extensions, _GUARDED_BY: guards},
-        )
-        guarded.read()
+        received = yield Blocking(request.read, twin=request.aread)
         upstream = None
         try:
+            body = yield from call.request(received)
+            if call.is_over:
+                kind = "text/event-stream" if call.is_streamed else "application/json"
+                headers = {"content-type": kind}
+                return self._httpx.Response(200, headers=headers, content=body, request=request)
+            guarded = self._with_body(request, body, call.guard)
+            yield from call.start()
             upstream = yield _either(lambda: self._inner.send(guarded, stream=True, **options))
-            is_stream = upstream.is_success and "event-stream" in upstream.headers.get(
-                "content-type", ""
-            )
-            if not is_stream:
-                yield Blocking(
-                    lambda: _collect(call, upstream), twin=lambda: _acollect(call, upstream)
-                )
+            call.accept(is_success := upstream.is_success)
+            form = _Form.of(upstream)
+            if is_success and form.is_events:
+                content = {"stream": self._stream(call, upstream, form.is_raw, self._is_async)}
+            else:
+                parts = call, upstream, form.is_raw
+                yield Blocking(partial(_collect, *parts), twin=partial(_acollect, *parts))
+                content = {"content": (yield from call.reply())}
         except GeneratorExit:
             raise
         except BaseException as error:
-            if upstream:
-                yield Blocking(upstream.close, twin=upstream.aclose)
-            yield from call.finish(error)
+            try:
+                if upstream:
+                    yield Blocking(upstream.close, twin=upstream.aclose)
+            finally:
+                yield from call.finish(error)
             raise
-        if is_stream:
-            call.accept()
-            content = {"stream": self._stream(call, upstream, self._is_async)}
-        else:
-            content = {"content": (yield from call.reply(upstream.is_success))}
-        response = httpx.Response(
+        response = self._httpx.Response(
             upstream.status_code,
-            headers=_fresh(upstream),
+            headers=form.headers,
             extensions=upstream.extensions,
             request=guarded,
             **content,
         )
-        if not is_stream:
+        if "content" in content:
             response.elapsed = upstream.elapsed
         return response
+
+    def _with_body(self, request: Any, body: bytes, guard: int) -> Any:
+        headers = [pair for pair in request.headers.raw if pair[0].lower() not in _STALE_HEADERS]
+        guards = (*request.extensions.get(_GUARDED_BY, ()), guard)
+        guarded = self._httpx.Request(
+            request.method,
+            request.url,
+            headers=[*headers, (b"Content-Length", b"%d" % len(body))],
+            # Unlike `content`, this spares a second look at the headers.
+            stream=self._httpx.ByteStream(body),
+            extensions={**request.extensions, _GUARDED_BY: guards},
+        )
+        guarded.read()
+        return guarded
+
+
+class _Form(NamedTuple):
+    """What a reply's headers say, from one pass over them."""
+
+    headers: list[tuple[bytes, bytes]]
+    """Those that still hold once its body has been decoded and edited."""
+    is_events: bool
+    is_raw: bool
+    """Whether its raw stream can be read, which saves a layer of work on every chunk."""
+
+    @classmethod
+    def of(cls, upstream: Any) -> "_Form":
+        # An event hook of the user's may have used the stream up.
+        headers, is_events, is_raw = [], False, not upstream.is_stream_consumed
+        for name, value in upstream.headers.raw:
+            if (folded := name.lower()) in _STALE_HEADERS:
+                is_raw &= folded != b"content-encoding"
+            else:
+                headers.append((name, value))
+                is_events |= folded == b"content-type" and b"event-stream" in value
+        return cls(headers, is_events, is_raw)
 
 
 def _either(call: Callable[[], Any]) -> Blocking:
@@ -147,26 +172,22 @@ def _either(call: Callable[[], Any]) -> Blocking:
     return Blocking(call, twin=call)
 
 
-def _fresh(message: Any) -> list[tuple[bytes, bytes]]:
-    return [pair for pair in message.headers.raw if pair[0].lower() not in _STALE_HEADERS]
-
-
-def _collect(call: ModelCall, upstream: Any) -> None:
-    for chunk in upstream.iter_bytes():
+def _collect(call: ModelCall, upstream: Any, is_raw: bool) -> None:
+    for chunk in upstream.stream if is_raw else upstream.iter_bytes():
         call.collect(chunk)
+    upstream.close()
 
 
-async def _acollect(call: ModelCall, upstream: Any) -> None:
-    async for chunk in upstream.aiter_bytes():
+async def _acollect(call: ModelCall, upstream: Any, is_raw: bool) -> None:
+    async for chunk in upstream.stream if is_raw else upstream.aiter_bytes():
         call.collect(chunk)
+    await upstream.aclose()
 
 
 class _Stream:
-    def __init__(self, call: ModelCall, upstream: Any, is_async: bool) -> None:
-        self._call, self._upstream = call, upstream
-        # Unless there is something to decode, the raw stream saves a layer of work on every chunk.
-        # An event hook of the user's may have used it up.
-        self._is_raw = not ("content-encoding" in upstream.headers or upstream.is_stream_consumed)
+    def __init__(self, call: ModelCall, upstream: Any, is_raw: bool, is_async: bool) -> None:
+        self._call, self._upstream, self._is_raw = call, upstream, is_raw
+        self._failure: Exception | None = None
         self._is_closed = False
         self._loop = asyncio.get_running_loop() if is_async else None
 
@@ -192,6 +213,9 @@ class _Stream:
                 if self._call.is_over:
                     return
             yield run(self._call.push(None))
+        except Exception as error:
+            self._failure = error
+            raise
         finally:
             self.close()
 
@@ -205,17 +229,22 @@ class _Stream:
                 if self._call.is_over:
                     return
             yield await arun(self._call.push(None))
+        except Exception as error:
+            self._failure = error
+            raise
         finally:
             await self.aclose()
 
     def close(self) -> None:
         self._is_closed = True
-        self._upstream.close()
-        run(self._call.finish())
+        try:
+            self._upstream.close()
+        finally:
+            run(self._call.finish(self._failure))
 
     async def aclose(self) -> None:
         self._is_closed = True
         try:
             await self._upstream.aclose()
         finally:
-            await arun(self._call.finish())
+            await arun(self._call.finish(self._failure))

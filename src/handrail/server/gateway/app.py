@@ -6,7 +6,7 @@ import time
 import aiohttp
 from aiohttp import web
 
-from handrail.engine.kill import KILL_KEY
+from handrail.engine.operator import Operator
 from handrail.errors import GuardError
 from handrail.server.gateway import metrics, verdicts
 from handrail.server.gateway.callers import refuse_web_pages
@@ -15,9 +15,10 @@ from handrail.server.gateway.refusals import as_guard_error, error_response, jso
 from handrail.server.gateway.relay import Relay
 from handrail.server.gateway.service import Service
 from handrail.server.gateway.upstreams import choose
-from handrail.steps import arun
+from handrail.steps import Steps, arun
 
 _READY_WITHIN_S = 2
+_NO_STORE = "the state store cannot be reached"
 _APPROVALS = "/v1/approvals/"
 _VERDICTS = {"/v1/scan": verdicts.scan, "/v1/decide": verdicts.decide}
 
@@ -30,6 +31,7 @@ class App:
         self.busy: set[asyncio.Task[None] | None] = set()
         """The tasks of the requests under way."""
         self.is_draining = False
+        self._probe: asyncio.Task[str | None] | None = None
 
     async def handle(self, request: web.BaseRequest) -> web.StreamResponse:
         if not self.service.needs_keys:
@@ -58,7 +60,7 @@ class App:
         caller = await service.callers.identify(request)
         if request.method == "POST" and path in _VERDICTS:
             labels[0] = path.removeprefix("/v1/")
-            return json_response(await _VERDICTS[path](service, caller, request))
+            return json_response(await _VERDICTS[path](caller, request))
         if request.method == "GET" and path.startswith(_APPROVALS):
             labels[0] = "approvals"
             return json_response(await verdicts.approval(service, caller, path[len(_APPROVALS) :]))
@@ -87,12 +89,25 @@ class App:
         service = self.service
         if self.is_draining:
             return json_response({"status": "stopping"}, 503)
-        try:
-            async with asyncio.timeout(_READY_WITHIN_S):
-                await arun(service.runtime.read(lambda rows: rows.get(KILL_KEY)))
-        except (GuardError, TimeoutError):
-            return json_response({"status": "the state store cannot be reached"}, 503)
+        # In a task, since a wait for the store or the log outlasts any time limit put on it.
+        if self._probe is None or self._probe.done():
+            self._probe = asyncio.create_task(arun(_trouble(service.engine.operator)))
+        done, _ = await asyncio.wait([probe := self._probe], timeout=_READY_WITHIN_S)
+        if trouble := probe.result() if done else _NO_STORE:
+            return json_response({"status": trouble}, 503)
         return json_response({"status": "ready", "policy_hash": service.policy.hash})
+
+
+def _trouble(operator: Operator) -> Steps[str | None]:
+    """What would keep a call from going through."""
+    trouble = _NO_STORE
+    try:
+        yield from operator.killed()
+        trouble = "the audit log cannot be written"
+        yield from operator.check_log()
+    except GuardError:
+        return trouble
+    return None
 
 
 def _refused(request: web.BaseRequest, refusal: GuardError) -> web.Response:

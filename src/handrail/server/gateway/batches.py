@@ -6,8 +6,11 @@ on the same rows is joined, which keeps the order in which a database locks them
 
 import asyncio
 from collections.abc import Callable, Hashable, Sequence
+from copy import copy
+from functools import partial
 from typing import Generic, TypeVar
 
+from handrail.errors import GuardError
 from handrail.steps import Steps, arun
 
 Item = TypeVar("Item")
@@ -22,25 +25,37 @@ class Batches(Generic[Item, Result]):
         self._waiting: dict[Hashable, list[tuple[Item, asyncio.Future[Result]]]] = {}
         self._tasks: dict[Hashable, asyncio.Task[None]] = {}
 
-    async def join(self, key: Hashable, item: Item) -> Result:
+    def join(self, key: Hashable, item: Item) -> "asyncio.Future[Result]":
+        """The item's result, once the batch that it falls in has been served."""
         loop = asyncio.get_running_loop()
         outcome: asyncio.Future[Result] = loop.create_future()
         self._waiting.setdefault(key, []).append((item, outcome))
         if key not in self._tasks:
-            self._tasks[key] = loop.create_task(self._work_off(key))
-        return await outcome
+            task = self._tasks[key] = loop.create_task(arun(self._work_off(key)))
+            task.add_done_callback(partial(self._abandon, key))
+        return outcome
 
-    async def _work_off(self, key: Hashable) -> None:
+    def _work_off(self, key: Hashable) -> Steps[None]:
         while batch := self._waiting.pop(key, None):
             items, outcomes = zip(*batch, strict=True)
             try:
-                results = await arun(self._serve(items))
+                results = yield from self._serve(items)
             except Exception as error:
                 for outcome in outcomes:
                     if not outcome.cancelled():
-                        outcome.set_exception(error)
+                        # Each its own, since a caller may add to the error that it is given.
+                        outcome.set_exception(
+                            copy(error) if isinstance(error, GuardError) else error
+                        )
             else:
                 for outcome, result in zip(outcomes, results, strict=True):
                     if not outcome.cancelled():
                         outcome.set_result(result)
         del self._tasks[key]
+
+    def _abandon(self, key: Hashable, task: "asyncio.Task[None]") -> None:
+        """A task that was cancelled before it began has served nobody."""
+        if self._tasks.get(key) is task:
+            del self._tasks[key]
+            for _, outcome in self._waiting.pop(key):
+                outcome.cancel()

@@ -3,13 +3,14 @@
 import asyncio
 from collections.abc import Awaitable, Callable
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from typing import Any, TypeVar
 
 from aiohttp import web
 from aiohttp.http import HttpProcessingError
 
 from handrail.errors import GuardError, unreadable
-from handrail.steps import Steps, arun
+from handrail.steps import Blocking, Steps, arun
 from handrail.wire.bodies import MAX_BODY_BYTES, too_large
 
 T = TypeVar("T")
@@ -35,8 +36,10 @@ def _aside(steps: Steps[T]) -> Steps[T]:
         except StopIteration as done:
             return done
 
-    def in_thread(resume: Callable[[Any], Any], value: Any) -> Awaitable[Any]:
-        return asyncio.get_running_loop().run_in_executor(_LARGE_WORK, advance, resume, value)
+    def in_thread(resume: Callable[[Any], Any], value: Any) -> Blocking:
+        work, loop = partial(advance, resume, value), asyncio.get_running_loop()
+        # Vital, or a cancellation would leave the steps running with nobody to wait for them.
+        return Blocking(work, twin=partial(loop.run_in_executor, _LARGE_WORK, work), is_vital=True)
 
     wait = yield in_thread(steps.send, None)
     while not isinstance(wait, StopIteration):

@@ -2,6 +2,8 @@
 
 import hashlib
 from collections.abc import Sequence
+from contextlib import suppress
+from functools import partial
 from typing import NamedTuple
 
 from aiohttp import web
@@ -11,7 +13,8 @@ from handrail.calls.approvers import hash_token
 from handrail.calls.state import Rows, parse
 from handrail.engine.conversation import Conversation
 from handrail.engine.core import Engine
-from handrail.engine.kill import KILL_KEY, Kill
+from handrail.engine.kill import KILL_KEY
+from handrail.engine.standing import Clearance
 from handrail.errors import GuardDenied, GuardError
 from handrail.policy.operations import Agent
 from handrail.server.gateway.batches import Batches
@@ -28,64 +31,64 @@ _PROGRAMS_ONLY = OriginCheck(browsers="none")
 
 
 class Caller(NamedTuple):
+    """Who sent a request, and the credential that it came with."""
+
     conversation: Conversation
-    agent: Agent | None
-    """None on a gateway without agent keys."""
+    clearance: Clearance
     key: str
     key_header: str
-    kill: Kill | None
+
+    @property
+    def agent(self) -> Agent | None:
+        """None on a gateway without agent keys."""
+        return self.clearance.standing.agent
 
 
 class Callers:
+    """Reads each request's standing afresh, so that a revocation or a kill holds for the next."""
+
     def __init__(self, engine: Engine, needs_keys: bool) -> None:
-        self._engine, self._runtime = engine, engine._services.runtime
-        self._needs_keys = needs_keys
+        self._engine, self._needs_keys = engine, needs_keys
         self._names: dict[str, str] = {}
         """Agents by key hash. It only says whose record to read: the record decides."""
-        self._reads = Batches(self._standings)
+        self._reads = Batches(self._clearances)
 
     async def identify(self, request: web.BaseRequest) -> Caller:
+        """Refuses a request that needs an agent key and has no valid one."""
         header, key = _credential(request)
-        if self._needs_keys:
-            agent, kill = await self._reads.join(key, key)
-        else:
-            agent, kill = await self._reads.join(None, "")
+        agent_key = key if self._needs_keys else ""
+        clearance = await self._reads.join(agent_key, agent_key)
+        agent = clearance.standing.agent
         name = agent.name if agent else _local_caller(request)
-        run = request.headers.get(RUN_HEADER)
-        open_run = self._engine.conversation
+        run, open_run = request.headers.get(RUN_HEADER), self._engine.conversation
         conversation = (
             open_run(name, _SHARED_RUN, "request") if run is None else open_run(name, run)
         )
-        return Caller(conversation, agent, key, header, kill)
+        return Caller(conversation, clearance, key, header)
 
-    def _standings(self, keys: Sequence[str]) -> Steps[list[tuple[Agent | None, Kill | None]]]:
+    def _clearances(self, keys: Sequence[str]) -> Steps[list[Clearance]]:
         """For requests that carry the same key."""
+        return [(yield from self._engine.read(partial(self._clearance, keys[0])))] * len(keys)
 
-        def work(rows: Rows) -> tuple[Agent | None, bytes | None]:
-            return self._agent(rows, keys[0]) if self._needs_keys else (None, rows.get(KILL_KEY)[0])
-
-        agent, kill = yield from self._runtime.read(work)
-        return [(agent, self._runtime.kill.state(kill))] * len(keys)
-
-    def _agent(self, rows: Rows, key: str) -> tuple[Agent, bytes | None]:
-        policy, wanted = self._runtime.policy, hash_token(key)
-        try:
-            name = self._names.get(wanted) or agents.authenticate(rows, policy, key)
-            kill, stored = rows.get(KILL_KEY, agents.agent_key(name))
-            record = parse(stored, agents.KeyRecord)
-            agent = agents.identify(name, policy, record)
-        except GuardDenied:
-            agent = record = None
-        made = record.agent.key_hash if record and not record.revoked else None
-        if not (key and agent and wanted in (agent.key_hash, made)):
-            self._names.pop(wanted, None)
-            raise GuardError(
-                "UNAUTHENTICATED",
-                "The agent key is missing, unknown or revoked.",
-                "Give the client a key from `handrail key create` as its API key.",
-            )
-        self._names[wanted] = agent.name
-        return agent, kill
+    def _clearance(self, key: str, rows: Rows) -> Clearance:
+        engine = self._engine
+        if not self._needs_keys:
+            return engine.clearance_of(agents.UNNAMED_AGENT, *rows.get(KILL_KEY))
+        wanted = hash_token(key)
+        with suppress(GuardDenied):
+            name = self._names.pop(wanted, None) or agents.authenticate(rows, engine.policy, key)
+            kill_row, key_row = rows.get(KILL_KEY, agents.agent_key(name))
+            clearance = engine.clearance_of(name, kill_row, key_row)
+            agent, record = clearance.standing.agent, parse(key_row, agents.KeyRecord)
+            made = record.agent.key_hash if record and not record.revoked else None
+            if key and agent and wanted in (agent.key_hash, made):
+                self._names[wanted] = name
+                return clearance
+        raise GuardError(
+            "UNAUTHENTICATED",
+            "The agent key is missing, unknown or revoked.",
+            "Give the client a key from `handrail key create` as its API key.",
+        )
 
 
 def _credential(request: web.BaseRequest) -> tuple[str, str]:

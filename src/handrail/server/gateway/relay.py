@@ -8,7 +8,7 @@ from contextlib import suppress
 import aiohttp
 from aiohttp import web
 
-from handrail.engine.runtime import Runtime
+from handrail.engine.model.call import ModelCall
 from handrail.errors import GuardError
 from handrail.server.gateway import metrics, ownership
 from handrail.server.gateway.bodies import drive, read_body
@@ -18,6 +18,7 @@ from handrail.server.gateway.refusals import as_guard_error
 from handrail.server.gateway.service import Service
 from handrail.server.gateway.upstreams import Upstream
 from handrail.steps import arun
+from handrail.wire.codec import Codec
 
 _EVENTS = "text/event-stream"
 # As nginx counts it. Only the metrics see it.
@@ -40,53 +41,55 @@ class Relay:
         self._upstream, self._path = upstream, path
 
     async def answer(self, service: Service) -> web.StreamResponse:
+        """The response, which a stream has already sent."""
+        agent, name = self._caller.agent, self._upstream.name
         route = service.engine.route(self._request.method, self._path)
+        if agent and agent.upstreams is not None and name not in agent.upstreams:
+            cause = f"Agent '{agent.name}' may not use the upstream '{name}'."
+            raise GuardError("FORBIDDEN", cause, "Use another, or ask the operator.")
         if route is None:
-            return await self._pass_unread(service.runtime)
+            return await self._pass_unread()
         if route.is_streamed and "sse" not in map(self._request.query.get, ("alt", "$alt")):
             cause = "Handrail reads a Gemini stream only as server-sent events."
             raise GuardError("UNSUPPORTED_ROUTE", cause, "Add ?alt=sse to the address.")
-        call = GatewayCall(service, self._caller, route, self._upstream.name, self._path)
+        call = GatewayCall(service, self._caller, route, name, self._path)
+        model = call.model
         try:
-            return await self._guard(call)
+            return await self._guard(call, route.codec)
         except BaseException as error:
-            await arun(call.finish(error))
+            await arun(model.finish(error))
             if isinstance(error, _CONNECTION_ERRORS):
                 raise self._upstream.failure(error) from error
-            was_sent = call.entry and call.entry["sent"]
+            was_sent = model.entry and model.entry["sent"]
             if was_sent and isinstance(error, GuardError) and error.code == "UNREADABLE_CONTENT":
                 cause = f"The provider's reply cannot be read. {error.cause}"
                 raise GuardError("UPSTREAM_ERROR", cause, error.fix) from error
             raise
         finally:
-            if call.entry:
-                metrics.count_model_call(call.entry)
+            if model.entry:
+                metrics.count_model_call(model.entry)
 
-    def _check_standing(self) -> None:
-        agent, name = self._caller.agent, self._upstream.name
-        if kill := self._caller.kill:
-            cause = f"An operator has stopped all calls{f': {kill.reason}' if kill.reason else ''}."
-            raise GuardError("KILLED", cause, "Stop, and tell the user.")
-        if agent and agent.upstreams is not None and name not in agent.upstreams:
-            cause = f"Agent '{agent.name}' may not use the upstream '{name}'."
-            raise GuardError("FORBIDDEN", cause, "Use another, or ask the operator.")
-
-    async def _guard(self, call: GatewayCall) -> web.StreamResponse:
-        self._check_standing()
-        received = await read_body(self._request)
-        body = await drive(call.request(received), len(received))
-        if call.is_over:
-            return _whole(body, call.is_streamed)
+    async def _guard(self, call: GatewayCall, codec: Codec) -> web.StreamResponse:
+        model, received = call.model, await read_body(self._request)
+        try:
+            body = await drive(call.request(received), len(received))
+        except asyncio.CancelledError:
+            await arun(call.withdraw())
+            raise
+        if model.is_over:
+            return _whole(body, model.is_streamed)
         if not self._request.transport:
             await arun(call.withdraw())
             return web.Response(status=_CLIENT_LEFT)
-        if parked := call.parked:
-            data = bytes(parked)
-            return _whole(await drive(call.replay(data), len(data)), parked.is_stream)
+        if kept := call.kept:
+            data = bytes(kept)
+            return _whole(await drive(call.replay(kept, data), len(data)), kept.is_stream)
         reply = await self._send(body, is_json=True)
         try:
+            model.accept(reply.status < 300)
+            self._upstream.refuse_redirect(reply)
             if reply.ok and "event-stream" in reply.headers.get("content-type", ""):
-                return await self._stream(call, reply)
+                return await self._stream(call, codec, reply)
             size = 0
             while chunk := await reply.content.readany():
                 call.collect(chunk)
@@ -95,53 +98,55 @@ class Relay:
             # This closes the connection unless the reply was read to its end.
             reply.release()
         if not self._request.transport:
-            call.lose_client()
-        body = await drive(call.reply(reply.ok), size)
-        return self._returned(reply, body)
+            model.lose_caller()
+        return self._returned(reply, await drive(model.reply(), size))
 
-    async def _stream(self, call: GatewayCall, reply: aiohttp.ClientResponse) -> web.StreamResponse:
+    async def _stream(
+        self, call: GatewayCall, codec: Codec, reply: aiohttp.ClientResponse
+    ) -> web.StreamResponse:
         """Nothing is read from the provider while the client is behind, so no buffer grows."""
-        call.accept()
         headers = self._upstream.returned_headers(reply)
         response = web.StreamResponse(status=reply.status, headers=headers)
         response.headers["x-accel-buffering"] = "no"
         metrics.OPEN_STREAMS.inc()
         try:
-            async for data in self._released(call, reply):
+            async for data in self._released(call, codec, reply):
                 if not await self._write(response, data):
                     break
-            if not call.entry:
-                await self._await_usage(call, reply)
-            await arun(call.finish())
+            if not call.model.entry:
+                await self._await_usage(call.model, reply)
+            await arun(call.model.finish())
         except (Exception, asyncio.CancelledError) as error:
             # Until a byte has gone, a refusal can still be an HTTP status.
             if not response.prepared:
                 raise
-            await self._end_with(error, call, response)
+            await self._end_with(error, call.model, codec, response)
         finally:
             metrics.OPEN_STREAMS.dec()
         return response
 
     async def _released(
-        self, call: GatewayCall, reply: aiohttp.ClientResponse
+        self, call: GatewayCall, codec: Codec, reply: aiohttp.ClientResponse
     ) -> AsyncIterator[bytes]:
-        spoke_at = time.monotonic()
-        while not call.is_over and self._request.transport:
+        model, spoke_at = call.model, time.monotonic()
+        # Gemini's SDK takes a comment for an error.
+        heartbeat = b"\n" if codec.provider == "google" else b":\n\n"
+        while not model.is_over and self._request.transport:
             chunk = await reply.content.read(_CHUNK_BYTES)
             if not self._request.transport:
-                call.lose_client()
-            data = await drive(call.push(chunk or None), call.held_bytes)
+                model.lose_caller()
+            data = await drive(call.push(chunk or None), model.held_bytes)
             if data or time.monotonic() - spoke_at > _LONGEST_SILENCE_S:
-                yield data or call.heartbeat
+                yield data or heartbeat
                 spoke_at = time.monotonic()
             if not chunk:
                 return
             if len(chunk) == _CHUNK_BYTES:
                 await asyncio.sleep(0)
 
-    async def _await_usage(self, call: GatewayCall, reply: aiohttp.ClientResponse) -> None:
+    async def _await_usage(self, call: ModelCall, reply: aiohttp.ClientResponse) -> None:
         """Hidden reasoning is billed too, and nothing but the provider's count shows it."""
-        call.lose_client()
+        call.lose_caller()
         deadline = asyncio.get_running_loop().time() + _WAIT_FOR_USAGE_S
         with suppress(*_CONNECTION_ERRORS):
             while call.is_paid_for and not call.entry:
@@ -162,7 +167,7 @@ class Relay:
         return True
 
     async def _end_with(
-        self, error: BaseException, call: GatewayCall, response: web.StreamResponse
+        self, error: BaseException, call: ModelCall, codec: Codec, response: web.StreamResponse
     ) -> None:
         """SDKs take a stream that merely stops for a complete one."""
         is_lost = isinstance(error, _CONNECTION_ERRORS)
@@ -170,24 +175,25 @@ class Relay:
         metrics.REFUSALS.labels(told.code).inc()
         with suppress(GuardError):
             await arun(call.finish(error))
-        await self._write(response, call.error_event(told))
+        await self._write(response, bytes(codec.error_frame(told)))
 
-    async def _pass_unread(self, runtime: Runtime) -> web.StreamResponse:
-        self._check_standing()
-        request, caller = self._request, self._caller
+    async def _pass_unread(self) -> web.StreamResponse:
+        request, agent = self._request, self._caller.clearance.check().agent
+        conversation = self._caller.conversation
         named: set[str] = set()
         body = b"" if request.method == "GET" else await read_body(request)
-        if caller.agent:
+        if agent:
             target = f"{self._path}?{request.query_string}"
-            named = await drive(ownership.check_unread(runtime, caller, target, body), len(body))
+            named = await drive(ownership.check_unread(conversation, target, body), len(body))
         response = web.StreamResponse()
         try:
             async with await self._send(body or None, is_json=False) as reply:
+                self._upstream.refuse_redirect(reply)
                 if not reply.ok:
                     return self._returned(reply, await reply.read())
-                if caller.agent and request.method == "POST" and "json" in reply.content_type:
+                if agent and request.method == "POST" and "json" in reply.content_type:
                     made = await reply.read()
-                    await drive(ownership.claim_made(runtime, caller, made, named), len(made))
+                    await drive(ownership.claim_made(conversation, made, named), len(made))
                     return self._returned(reply, made)
                 response.set_status(reply.status)
                 response.headers.extend(self._upstream.returned_headers(reply))

@@ -7,7 +7,7 @@ from typing import Any
 
 from handrail.calls.agents import has_keys
 from handrail.content.vault import InMemoryVaultStore
-from handrail.engine.model.spend import Charge, charge_all
+from handrail.engine.model.call import Charge
 from handrail.errors import GuardDenied, PolicyError
 from handrail.guard.guard import Guard
 from handrail.policy import Policy
@@ -16,7 +16,7 @@ from handrail.server.gateway.batches import Batches
 from handrail.server.gateway.callers import Callers
 from handrail.server.gateway.upstreams import Upstream
 from handrail.server.origins import is_loopback
-from handrail.steps import Steps
+from handrail.steps import Blocking, Steps, run
 
 
 @dataclass(frozen=True)
@@ -43,7 +43,6 @@ class Service:
         guard = Guard(policy, guardrail_llm=options.checks_client(policy), **kept)
         self.engine = engine = guard.engine
         self._kept = kept | {"store": guard.store, "audit": guard.audit}
-        self.runtime = engine._services.runtime
         self.needs_keys = guard.store.read(lambda rows: has_keys(rows, policy))
         if not self.needs_keys and (
             not is_loopback(options.host) or (earlier and earlier.needs_keys)
@@ -54,12 +53,17 @@ class Service:
             )
         self.callers = Callers(engine, self.needs_keys)
         self.checks = engine.check_settings({})
-        self._charges = Batches(partial(charge_all, self.runtime))
+        self._charges = Batches(engine.charge)
         named = {"default": options.upstream} if options.upstream else policy.gateway.upstreams
         self.upstreams = {name: Upstream(name, own, self.needs_keys) for name, own in named.items()}
 
     def charge(self, charge: Charge) -> Steps[GuardDenied | None]:
-        refusal: GuardDenied | None = yield self._charges.join(charge.run_id, charge)
+        """With the other charges of its run that come at the same moment."""
+        refusal: GuardDenied | None = yield Blocking(
+            lambda: run(self.engine.charge([charge]))[0],
+            twin=partial(self._charges.join, charge.reservation.run, charge),
+            is_vital=True,
+        )
         return refusal
 
     def handed_on(self, policy: Policy) -> dict[str, Any]:

@@ -5,7 +5,7 @@ import time
 from collections.abc import Sequence
 
 from handrail.calls.state import Rows, get_all
-from handrail.engine.runtime import Runtime
+from handrail.engine.core import Engine
 from handrail.steps import Steps
 from handrail.wire.bodies import dump
 from handrail.wire.exchange import SignedTexts
@@ -16,8 +16,8 @@ _KEEP_S = 30 * 86400
 class StoredSignedTexts(SignedTexts):
     """For one call. A text goes unread only from the agent that got it to the upstream that sent it."""
 
-    def __init__(self, runtime: Runtime, agent: str, upstream: str) -> None:
-        self._runtime, self._owner = runtime, (agent, upstream)
+    def __init__(self, engine: Engine, agent: str, upstream: str) -> None:
+        self._engine, self._owner = engine, (agent, upstream)
         self.arrived: list[str] = []
 
     def add(self, text: str) -> None:
@@ -25,7 +25,7 @@ class StoredSignedTexts(SignedTexts):
 
     def known(self, texts: Sequence[str]) -> Steps[list[bool]]:
         keys = list(map(self._key, texts))
-        return list(map(bool, (yield from self._runtime.read(lambda rows: get_all(rows, keys)))))
+        return list(map(bool, (yield from self._engine.read(lambda rows: get_all(rows, keys)))))
 
     def save(self) -> Steps[None]:
         keys, self.arrived = sorted(set(map(self._key, self.arrived))), []
@@ -34,7 +34,7 @@ class StoredSignedTexts(SignedTexts):
             for key in keys:
                 rows.put(key, b"1", time.time() + _KEEP_S)
 
-        return self._runtime.write(work)
+        return self._engine.write(work)
 
     def _key(self, text: str) -> str:
         return f"signed/{hashlib.sha256(dump([*self._owner, text])).hexdigest()}"

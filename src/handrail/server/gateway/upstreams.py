@@ -76,7 +76,7 @@ class Upstream:
         if is_json:
             # Under another type or character set, the provider would read other text than we did.
             headers["content-type"] = "application/json"
-        reply = await client.request(
+        return await client.request(
             request.method,
             url,
             data=body,
@@ -85,14 +85,15 @@ class Upstream:
             proxy=self._proxy,
             timeout=self._timeout,
         )
+
+    def refuse_redirect(self, reply: aiohttp.ClientResponse) -> None:
+        """A client would follow it, round the gateway."""
         if 300 <= reply.status < 400:
-            reply.close()
             raise GuardError(
                 "UPSTREAM_ERROR",
                 f"The upstream '{self.name}' answered with a redirect, which is never followed.",
                 "An operator must correct its URL.",
             )
-        return reply
 
     def failure(self, error: BaseException) -> GuardError:
         """The client's own message would name the provider's address."""

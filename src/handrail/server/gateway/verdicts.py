@@ -8,10 +8,8 @@ from msgspec import Meta
 
 from handrail.audit.entries import masked, timestamp
 from handrail.calls import approvals
-from handrail.calls.state import Run
 from handrail.errors import ApprovalPending, GuardError
 from handrail.policy.content import Action, Source, Stage
-from handrail.server.gateway import loops
 from handrail.server.gateway.bodies import drive, read_body
 from handrail.server.gateway.callers import Caller
 from handrail.server.gateway.permits import permit
@@ -78,14 +76,14 @@ class ApprovalReply(msgspec.Struct):
     expires_at: str
 
 
-async def scan(service: Service, caller: Caller, request: web.BaseRequest) -> ScanReply:
+async def scan(caller: Caller, request: web.BaseRequest) -> ScanReply:
     data = await read_body(request)
-    return await drive(_scan(service, caller, data), len(data))
+    return await drive(_scan(caller, data), len(data))
 
 
-async def decide(service: Service, caller: Caller, request: web.BaseRequest) -> DecideReply:
+async def decide(caller: Caller, request: web.BaseRequest) -> DecideReply:
     data = await read_body(request)
-    return await drive(_decide(service, caller, data), len(data))
+    return await drive(_decide(caller, data), len(data))
 
 
 async def approval(service: Service, caller: Caller, request_id: str) -> ApprovalReply:
@@ -98,7 +96,7 @@ async def approval(service: Service, caller: Caller, request_id: str) -> Approva
     return ApprovalReply(found.id, found.status, found.tool, timestamp(found.expires_at))
 
 
-def _scan(service: Service, caller: Caller, data: bytes) -> Steps[ScanReply]:
+def _scan(caller: Caller, data: bytes) -> Steps[ScanReply]:
     asked = _parsed(data, ScanRequest)
     result = yield from caller.conversation.scan(asked.text, asked.stage, asked.source, asked.tool)
     hits = [Hit(hit.rule_id, hit.category, hit.action, hit.score, hit.count) for hit in result.hits]
@@ -107,7 +105,7 @@ def _scan(service: Service, caller: Caller, data: bytes) -> Steps[ScanReply]:
     return ScanReply(result.action, result.text, hits, None, None)
 
 
-def _decide(service: Service, caller: Caller, data: bytes) -> Steps[DecideReply]:
+def _decide(caller: Caller, data: bytes) -> Steps[DecideReply]:
     asked, conversation, window = _parsed(data, DecideRequest), caller.conversation, None
     results = [(seen.tool, seen.arguments, seen.result) for seen in asked.results]
     if conversation.is_session:
@@ -117,8 +115,7 @@ def _decide(service: Service, caller: Caller, data: bytes) -> Steps[DecideReply]
     else:
         # Outside a run, a request is all that is known of its conversation.
         yield from conversation.note_history(asked.trusted, results)
-        yield from service.engine.key()
-        window = _loop_window(service, asked)
+        window = yield from conversation.loop_window(results)
     result = yield from permit(conversation, asked.tool, asked.arguments, window)
     reasons, risk = list(result.decision.reasons), result.decision.risk_score
     if (error := result.error) is None:
@@ -127,15 +124,6 @@ def _decide(service: Service, caller: Caller, data: bytes) -> Steps[DecideReply]
     return DecideReply(
         "ask" if request_id else "deny", None, error.code, str(error), reasons, risk, request_id
     )
-
-
-def _loop_window(service: Service, asked: DecideRequest) -> Run:
-    runtime = service.runtime
-    calls = []
-    for seen in asked.results[-runtime.policy.loop.window :]:
-        calls.append(loops.past_call(runtime, seen.tool, None, seen.arguments))
-        loops.set_result(runtime, calls[-1], seen.result)
-    return loops.window_of(runtime, calls)
 
 
 def _parsed(data: bytes, kind: type[T]) -> T:

@@ -12,10 +12,10 @@ export function killButton(refresh) {
   const onclick = () => {
     const reason = h("input", { maxlength: 200, placeholder: "Optional" });
     const content = [
-      h("p", "Every tool call by every agent is refused until someone resumes. Calls that are already running finish."),
+      h("p", "Every tool call and model call by every agent is refused until someone resumes. Calls that are already running finish."),
       field("Reason", reason, "Agents are told this."),
     ];
-    confirm("Stop all tool calls?", content, h("button.danger.solid", "Stop now"), () => post("kill", { reason: reason.value }), refresh);
+    confirm("Stop all calls?", content, h("button.danger.solid", "Stop now"), () => post("kill", { reason: reason.value }), refresh);
   };
   return h("button.danger", { onclick }, icon("stop"), "Kill switch");
 }
@@ -25,8 +25,8 @@ export function killBanner({ source, reason, at }, refresh) {
     h("p", "Agents may call tools again, as far as the policy allows."),
     source === "env" && h("p", "The switch was set by a variable. Unset it wherever agents start, too."),
   ];
-  const onclick = () => confirm("Resume tool calls?", content(), h("button.primary", "Resume now"), () => post("resume"), refresh);
+  const onclick = () => confirm("Resume calls?", content(), h("button.primary", "Resume now"), () => post("resume"), refresh);
   return h("div.banner.stopped", icon("stop"),
-    h("span", h("strong", "All tool calls are stopped. "), reason && h("bdi", reason), at && [" (", relative(at), ")"]),
+    h("span", h("strong", "All calls are stopped. "), reason && h("bdi", reason), at && [" (", relative(at), ")"]),
     h("button", { onclick }, "Resume"));
 }

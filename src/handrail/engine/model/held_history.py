@@ -1,0 +1,74 @@
+"""What is known of each thing that a provider keeps: a response, a conversation, a file or a cache."""
+
+import hashlib
+import time
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import msgspec
+
+from handrail.calls.state import Rows, dump, get_all, parse
+from handrail.errors import GuardError
+
+_KEEP_S = 30 * 86400
+_MOST_EARLIER_TOOLS = 64
+
+
+class PastCall(msgspec.Struct, array_like=True):
+    """Holds no argument or result, only their keyed hashes."""
+
+    tool: str
+    id: str | None
+    key: str
+    method: str
+    """All that the loop breaker asks of the arguments when it reads a result."""
+    result: str | None = None
+
+
+class Held(msgspec.Struct):
+    """Its owner and, for a conversation, what is known of it besides its vault and flow state."""
+
+    agent: str
+    tools: dict[str, str] = {}
+    """By call id, for results that come without the calls that they answer."""
+    calls: list[PastCall] = []
+    version: int = 1
+
+    def continued(self, tools: dict[str, str], calls: list[PastCall]) -> "Held":
+        """After a reply that called these tools."""
+        earlier = list(self.tools.items())[-_MOST_EARLIER_TOOLS:]
+        return Held(self.agent, dict(earlier) | tools, calls)
+
+
+class Account(NamedTuple):
+    """An agent's account with a provider. Ids may be the same in accounts that are not shared."""
+
+    agent: str
+    is_shared: bool
+
+    def recall(self, rows: Rows, ids: Sequence[str]) -> Held:
+        """What is known of the first of them that is. Refuses if any is another agent's."""
+        stored = get_all(rows, list(map(self._key, ids)))
+        known = [held for row in stored if (held := parse(row, Held))]
+        if any(held.agent != self.agent for held in known):
+            raise GuardError(
+                "FORBIDDEN",
+                "The request names a conversation or a file that belongs to another agent.",
+                "Use one of your own.",
+            )
+        return known[0] if known else Held(self.agent)
+
+    def keep(self, rows: Rows, ids: Sequence[str], held: Held) -> None:
+        """Store `held` under each of a reply's ids."""
+        row, expires = dump(held), time.time() + _KEEP_S
+        for history_id in ids:
+            rows.put(self._key(history_id), row, expires)
+
+    def claim(self, rows: Rows, stored_id: str) -> None:
+        """Make it this agent's for good, unless it has an owner."""
+        if not rows.get(key := self._key(stored_id))[0]:
+            rows.put(key, dump(Held(self.agent)))
+
+    def _key(self, stored_id: str) -> str:
+        account = "" if self.is_shared else self.agent
+        return f"history/{hashlib.sha256(dump([account, stored_id])).hexdigest()}"
