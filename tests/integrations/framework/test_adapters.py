@@ -136,7 +136,7 @@ def test_a_blocked_stream_raises_and_shows_nothing_of_the_match(model_stage):
         model_stage.run(guard, "Hi", f"The key is {TOKEN} and no more", stream=True)
     assert find_block(raised.value).stage == "llm_response"
     assert "ghp" not in repr(model_stage.driver.events)
-    assert [entry["outcome"] for entry in entries(kind="model", stage=None)] == ["blocked"]
+    assert [entry["outcome"] for entry in entries(kind="model", sent=True)] == ["blocked"]
     assert len(model_stage.provider.received) == 1
 
 
