@@ -354,7 +354,7 @@ def test_a_model_call_is_billed_once_from_its_usage(model_stage, is_wrapped, str
     turn = model_stage.run(guard, f"I am {ANA}", "Hi, [EMAIL_1].", stream=stream, wrap=wrap)
     assert turn.text == f"Hi, {ANA}."
     ((outcome, usd),) = [
-        (entry["outcome"], entry["usd"]) for entry in entries(kind="model", stage=None)
+        (entry["outcome"], entry["usd"]) for entry in entries(kind="model", sent=True)
     ]
     assert (outcome, usd) == ("ok", pytest.approx(0.003))
 
