@@ -18,6 +18,7 @@ from handrail.steps import run
 from handrail.store import MemoryStore, StoredVaults
 
 KEY = "k" * 32
+GITHUB_TOKEN = "ghp_" + "Zq7Lm2Vx9Rt4Bn8Kd3Wp6Hs1Jf5Yc0Ga7Ue2"
 STORED = {"content": {"pii": "redact"}}
 
 
@@ -159,3 +160,60 @@ def test_a_newer_vault_is_not_blamed_on_the_key():
     store.write(lambda rows: rows.put("vault/r", b"\x02" + rows.get("vault/r")[0][1:]))
     with pytest.raises(GuardError, match="newer Handrail"):
         vaults.load("r")
+
+
+@pytest.mark.parametrize("place", [{"vaults": "memory"}, None], ids=["values lost", "all lost"])
+def test_a_placeholder_whose_meaning_is_lost_is_not_written_or_sent(place):
+    def resumed():
+        policy = {"content": {"pii": "redact", "secrets": "redact"}, "state": place or {}}
+        return Guard(policy, store=None if place else "memory").new_session(run_id="r")
+
+    shown = resumed().scan(f"{EMAIL} T={GITHUB_TOKEN}").text
+    session = resumed()
+    session.scan(shown)
+    for tool, arguments in [
+        ("write_file", {"text": shown.split()[1]}),
+        ("send_email", {"to": "[EMAIL_1]"}),
+    ]:
+        assert session.run(tool, arguments, dict).error.code == "INVALID_ARGUMENTS"
+    assert session.scan(OTHER_EMAIL).text == "[EMAIL_2]"
+
+
+def test_text_that_only_looks_like_a_placeholder_may_be_written_back():
+    text = "Secrets become [REDACTED_GITHUB_TOKEN_1], and addresses [EMAIL_1]."
+    Guard().new_session(run_id="r").run("read_file", {}, lambda _: text)
+    assert Guard().new_session(run_id="r").run("write_file", {"text": text}, dict).value == {
+        "text": text
+    }
+    echoed = Guard().new_session()
+    echoed.run("search", {"query": text}, lambda given: f"No match for {given['query']}")
+    assert not echoed.run("write_file", {"text": text}, dict).ok
+
+
+def test_an_unnamed_session_stores_nothing_and_its_id_resumes_safely():
+    guard = Guard()
+    session = guard.new_session()
+    session.scan(EMAIL)
+    assert not Path(".handrail").exists()
+    assert guard.new_session(run_id=session.run_id).restore("[EMAIL_1]") == EMAIL
+    elsewhere = Guard().new_session(run_id=session.run_id)
+    assert (
+        elsewhere.restore(elsewhere.scan(OTHER_EMAIL).text + "[EMAIL_1]")
+        == f"{OTHER_EMAIL}[EMAIL_1]"
+    )
+
+
+def test_a_users_own_async_store_keeps_the_vaults():
+    snapshots = {}
+
+    class Snapshots:
+        async def load(self, thread_id):
+            return Vault.from_json(snapshots[thread_id]) if thread_id in snapshots else None
+
+        async def save(self, thread_id, vault):
+            snapshots[thread_id] = vault.to_json()
+
+    first, second = (Guard(vault_store=Snapshots()).new_session(run_id="r") for _ in "ab")
+    shown = [own.scan(f"u{n}@brindlewick.org").text for n, own in enumerate([first, second, first])]
+    assert shown == ["[EMAIL_1]", "[EMAIL_2]", "[EMAIL_3]"]
+    assert second.restore("[EMAIL_3]") == "u2@brindlewick.org"

@@ -98,3 +98,15 @@ def test_a_result_of_no_known_tool_meets_rules_from_a_function_and_no_exemption(
     result = {"role": "tool", "tool_call_id": "c9", "content": "salaries"}
     Caller(provider, "chat").ask(guard_with(rules=lambda ctx: rules), [result])
     assert "salaries" not in provider.everything
+
+
+def test_a_history_that_is_lost_does_not_borrow_the_sessions_meanings(provider):
+    caller, guard = Caller(provider, "responses"), guard_with()
+    caller.script("[EMAIL_1]")
+    with guard.new_session(run_id="r") as session:
+        assert session.scan(OTHER_EMAIL).text == "[EMAIL_1]"
+        assert caller.ask(guard, "Who?", previous_response_id="resp_lost").text == "[EMAIL_1]"
+        assert (
+            session.run("send_email", {"to": "[EMAIL_1]"}, dict).error.code == "INVALID_ARGUMENTS"
+        )
+        assert re.fullmatch(r"\[EMAIL_\d{4,}\]", session.scan(OTHER_EMAIL).text)
