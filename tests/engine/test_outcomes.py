@@ -101,7 +101,7 @@ def test_call_many_keeps_what_ran_when_the_log_then_fails():
     ("field", "meant"),
     [
         ({"stag": "tool_result"}, "stage"),
-        ({"phase": "llm_response"}, "stage"),
+        ({"phase": "tool_args"}, "stage"),
         ({"sorce": "tool"}, "source"),
         ({"Tool": "read_mail"}, "tool"),
         ({"valut": Vault()}, "vault"),

@@ -25,11 +25,13 @@ class Outbox:
         reset_after_fork(self)
 
     def reset(self) -> None:
+        """Start afresh, as a forked child must."""
         self._items: queue.Queue[Any] = queue.Queue(_CAPACITY)
         self._lock = threading.Lock()
         self._worker: threading.Thread | None = None
 
     def put(self, item: Any) -> None:
+        """Queue the item for delivery. This never waits or fails."""
         with self._lock:
             try:
                 self._items.put_nowait(item)

@@ -22,6 +22,8 @@ people or systems is near 50; destroying data, taking credentials or smuggling d
 
 
 class Judgement(msgspec.Struct):
+    """A judge's opinion of one call."""
+
     score: Annotated[float, msgspec.Meta(ge=0, le=100)]
     deny: bool = False
     reason: str = ""
@@ -54,6 +56,7 @@ class LLMJudge:
         self._client, self._model, self._timeout = client, model, timeout
 
     def evaluate(self, action: Action) -> Judgement | Awaitable[Judgement]:
+        """Ask the model about the call."""
         call = {
             "tool": action.tool,
             "capability": action.capability,

@@ -14,11 +14,14 @@ _KEYS_AT_ONCE = 64
 class Rows(Protocol):
     """Keys and values inside one transaction. An expired row is as good as absent."""
 
-    def get(self, *keys: str) -> Sequence[bytes | None]: ...
+    def get(self, *keys: str) -> Sequence[bytes | None]:
+        """The value of each key, or None."""
 
-    def put(self, key: str, value: bytes, expires: float | None = None) -> None: ...
+    def put(self, key: str, value: bytes, expires: float | None = None) -> None:
+        """Set a row, which is gone after the time `expires`."""
 
-    def delete(self, key: str) -> None: ...
+    def delete(self, key: str) -> None:
+        """Remove a row, if it is there."""
 
     def scan(self, prefix: str) -> list[tuple[str, bytes]]:
         """Every row whose key begins so, in order of key."""
@@ -35,7 +38,8 @@ class SummingRows:
 class Store(Protocol):
     """Shared state. Unless `wait` is true, a method raises `WouldBlock` rather than wait."""
 
-    def read(self, work: Callable[[Rows], T], wait: bool = True) -> T: ...
+    def read(self, work: Callable[[Rows], T], wait: bool = True) -> T:
+        """Run `work`, which only reads, and return its result."""
 
     def write(self, work: Callable[[Rows], T], wait: bool = True, durable: bool = False) -> T:
         """Run `work` as if alone among all writers. If it raises, nothing that it wrote remains.

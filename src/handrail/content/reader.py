@@ -38,6 +38,7 @@ class _Placeholders(LocalDetector):
 class Reader:
     def __init__(self, detectors: Sequence[LocalDetector], exemptions: Exemptions | None) -> None:
         self._detectors = [*detectors, _Placeholders()]
+        self._places = {detector: place for place, detector in enumerate(detectors)}
         self._exemptions = exemptions
         self._scan = shared_scanner(frozenset(map(type, self._detectors))).scan
         self._needs_marks = all(detector.triggers for detector in detectors)
@@ -46,7 +47,7 @@ class Reader:
 
     def place_of(self, detector: LocalDetector) -> int | None:
         """Where its findings are in a `Reading`."""
-        return self._detectors.index(detector) if detector in self._detectors else None
+        return self._places.get(detector)
 
     def read(self, segment: Segment) -> Reading:
         view = labelled = View(segment.text)

@@ -10,7 +10,7 @@ from msgspec.structs import replace
 
 from handrail.content.echoes import Echoes
 from handrail.content.spans import Marked
-from handrail.content.spellings import bare_spellings
+from handrail.content.spellings import bare_spellings, may_hold_bare_number
 from handrail.content.types import Segment
 from handrail.content.vault import label_of
 from handrail.detect import lazy
@@ -21,10 +21,10 @@ _KNOWN_BY_LABEL = frozenset(
     + [f"secret.{name}" for name in ("generic_secret", "url_password", "aws_secret_key")]
     + ["secret.bearer_token", "secret.basic_auth"]
 )
-# Numbers written like this are found anywhere, so there is no need to search for them.
-_NEEDS_NO_LABEL = lazy.pattern(r"\+\d[\d -]+|(?:\(\d{3}\) |\d{3}-)\d{2,3}-\d{4}")
-_DIGITS = lazy.pattern(r"[0-9]{9,}")
-_SHORTEST = 7
+# A short value or a plain word would match prose, and numbers written like this are found anywhere.
+_NEEDS_ITS_LABEL = lazy.pattern(
+    r"(?s)(?!(?:\+\d[\d -]+|(?:\(\d{3}\) |\d{3}-)\d{2,3}-\d{4}|[^\W\d_]+)\Z).{7}"
+)
 _FEW = 16
 
 
@@ -32,7 +32,7 @@ def sought_values(marked: Sequence[list[Marked]]) -> dict[str, Marked]:
     """The first finding of each value whose other copies the rules may have missed."""
     values: dict[str, Marked] = {}
     # A rule may have been kept from some of the segments.
-    is_one_of_many = len(marked) > 1
+    is_one_of_many, needs_its_label = len(marked) > 1, _NEEDS_ITS_LABEL.match
     for spans in marked:
         for item in spans:
             finding, restorable = item
@@ -41,7 +41,7 @@ def sought_values(marked: Sequence[list[Marked]]) -> dict[str, Marked]:
             if (
                 finding.detector == "names"
                 or (is_one_of_many and restorable and finding.replacement is None)
-                or (finding.category in _KNOWN_BY_LABEL and _needs_its_label(finding.value))
+                or (finding.category in _KNOWN_BY_LABEL and needs_its_label(finding.value))
             ):
                 values.setdefault(finding.value, item)
     return values
@@ -58,20 +58,6 @@ def bare_numbers(marked: Sequence[list[Marked]]) -> dict[str, Marked]:
     }
 
 
-def _bare_numbers_in(
-    segments: Sequence[Segment], marked: Sequence[list[Marked]]
-) -> dict[str, Marked]:
-    if not any(finding.category in _NUMBERS for spans in marked for finding, _ in spans):
-        return {}
-    present = {digits for segment in segments for digits in _DIGITS.findall(segment.text)}
-    return {d: item for d, item in bare_numbers(marked).items() if d in present} if present else {}
-
-
-def _needs_its_label(value: str) -> bool:
-    # A password that is a plain word would match prose.
-    return len(value) >= _SHORTEST and not (value.isalpha() or _NEEDS_NO_LABEL.fullmatch(value))
-
-
 def mark_repeats(
     segments: Sequence[Segment],
     marked: Sequence[list[Marked]],
@@ -84,7 +70,9 @@ def mark_repeats(
 
     With `onward_only`, copies before the first finding stay: a stream could not take them back.
     """
-    values = _bare_numbers_in(segments, marked) | sought_values(marked)
+    values = sought_values(marked)
+    if any(marked) and any(may_hold_bare_number(segment.text) for segment in segments):
+        values = bare_numbers(marked) | values
     if earlier:
         values |= earlier
     if in_vault:

@@ -13,7 +13,7 @@ from functools import lru_cache
 from typing import Any, Protocol
 
 from handrail.bounded import BoundedCache
-from handrail.content.spellings import plain_spelling
+from handrail.content.spellings import PLAIN_SPELLING
 from handrail.detect.view import encode
 from handrail.errors import GuardError
 
@@ -67,7 +67,7 @@ class Vault:
         self.numbers: Numbers = {}
         self.echo_cache: Any = None
         self._tokens: dict[str | bytes, str] = {}
-        self._first_spellings: dict[str, str] = {}
+        self._first_spellings: dict[str | bytes, str] = {}
         self._reserved: set[str] = set()
         self._salt = b""
         self._numbers_when_copied: Numbers = {}
@@ -84,11 +84,28 @@ class Vault:
         return {label: n for label, n in self.numbers.items() if f"[{label}]" not in self.values}
 
     def placeholder(self, category: str, value: str, restorable: bool = True) -> str:
-        """The placeholder for `value`, issued now if it has none."""
-        if restorable:
-            return self._tokens.get(value) or self._issue(label_of(category), value)
-        key = self._digest(value)
-        return self._tokens.get(key) or self._issue(ONE_WAY + label_of(category), key)
+        """The placeholder for `value`, issued now if it has none.
+
+        Another spelling of the value behind `[EMAIL_1]` is `[EMAIL_1_2]`, so that a model can tell.
+        """
+        if not restorable:
+            key = self._digest(value)
+            return self._tokens.get(key) or self._issue(ONE_WAY + label_of(category), key)
+        if token := self._tokens.get(value):
+            return token
+        # Dense records come here for every value, so the usual case makes no further call.
+        label, numbers = label_of(category), self.numbers
+        number = (numbers[label] if label in numbers else numbers.get(_FLOOR, 0)) + 1
+        token = f"[{label}_{number}]"
+        while token in self._reserved:
+            token = f"[{label}_{(number := number + 1)}]"
+        if label in PLAIN_SPELLING:
+            first = self._first_spellings.setdefault(PLAIN_SPELLING[label](value), token)
+            if first is not token and kind_of(first) == label:
+                numbers.setdefault(first[1:-1], 1)
+                return self._issue(first[1:-1], value)
+        numbers[label], self._tokens[value], self.values[token] = number, token, value
+        return token
 
     def has_issued(self, token: str) -> bool:
         """Whether it stands for a value, or did until that was forgotten."""
@@ -123,7 +140,10 @@ class Vault:
             self.values, self._tokens, self._first_spellings = {}, {}, {}
             self.urls, self.echo_cache = set(), None
         own = self.numbers
-        own.update({label: n for label, n in numbers.items() if n > own.get(label, 0)})
+        floor = max(numbers.get(_FLOOR, 0), own.get(_FLOOR, 0))
+        for label in own.keys() | numbers.keys():
+            is_spelling = f"[{label}]" in self.values
+            own[label] = max(own.get(label, 0), numbers.get(label, 0), 0 if is_spelling else floor)
 
     def follow_unknown_history(self) -> None:
         """Go on after turns whose placeholders are lost."""
@@ -173,8 +193,10 @@ class Vault:
             # A further spelling follows its first.
             if is_free and f"[{label}]" not in renames:
                 self._add(token, key)
+            elif isinstance(key, str):
+                renames[token] = self.placeholder(kind_of(token), key)
             else:
-                renames[token] = self._tokens.get(key) or self._issue(kind_of(token), key)
+                renames[token] = self._tokens.get(key) or self._issue(label, key)
         self.urls.update(map(renames.apply, other.urls.copy()))
         return renames
 
@@ -235,31 +257,22 @@ class Vault:
             if not entry["restorable"]:
                 key = bytes.fromhex(key) if "salt" in data else self._digest(key)
             self._add(token, key)
+        self.skip({})
 
     def _issue(self, label: str, key: str | bytes) -> str:
-        """Another spelling of the value behind `[EMAIL_1]` is `[EMAIL_1_2]`, so a model can tell."""
-        plain = plain_spelling(label, key) if type(key) is str else None
-        if plain and (first := self._first_spellings.get(label + plain)):
-            label, plain, lowest = first[1:-1], None, 1
-        else:
-            lowest = self.numbers.get(_FLOOR, 0)
-        number = self.numbers.get(label, 0)
-        number = number + 1 if number > lowest else lowest + 1
+        number = self.numbers.get(label, self.numbers.get(_FLOOR, 0)) + 1
         while (token := f"[{label}_{number}]") in self._reserved:
             number += 1
-        self.numbers[label], self._tokens[key] = number, token
-        if plain:
-            self._first_spellings[label + plain] = token
-        if type(key) is str:
-            self.values[token] = key
+        self.numbers[label] = number
+        self._add(token, key)
         return token
 
     def _add(self, token: str, key: str | bytes) -> None:
         self._tokens.setdefault(key, token)
         if isinstance(key, str):
             self.values[token] = key
-            if plain := plain_spelling(label := kind_of(token), key):
-                self._first_spellings.setdefault(label + plain, token)
+            if spell := PLAIN_SPELLING.get(kind_of(token)):
+                self._first_spellings.setdefault(spell(key), token)
 
     def _entries(self) -> list[tuple[str, str | bytes]]:
         hashed = [(token, key) for key, token in list(self._tokens.items()) if type(key) is bytes]
@@ -294,7 +307,7 @@ class VaultStore(Protocol):
         """Keep `vault` under `thread_id`, in place of any earlier one."""
 
 
-class InMemoryVaultStore:
+class InMemoryVaultStore(VaultStore):
     """Keeps the most recently used vaults."""
 
     def __init__(self, capacity: int = 1000) -> None:

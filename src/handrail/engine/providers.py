@@ -27,7 +27,8 @@ class Approval(msgspec.Struct, frozen=True):
 
 
 class ApprovalProvider(Protocol):
-    def request(self, action: Action, decision: Decision) -> Approval | Awaitable[Approval]: ...
+    def request(self, action: Action, decision: Decision) -> Approval | Awaitable[Approval]:
+        """Ask somebody about the call. It may be async."""
 
 
 def ask_provider(
@@ -58,7 +59,7 @@ def ask_provider(
         return None
 
 
-class CLIApproval:
+class CLIApproval(ApprovalProvider):
     """Asks at the terminal. It never gives strong approval, since it cannot tell who is typing."""
 
     _one_prompt = threading.Lock()

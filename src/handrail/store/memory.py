@@ -6,7 +6,7 @@ from collections.abc import Callable
 from threading import Lock
 from typing import TypeVar
 
-from handrail.calls.state import Rows
+from handrail.calls.state import Rows, Store
 from handrail.steps import WouldBlock
 
 T = TypeVar("T")
@@ -36,7 +36,9 @@ class _Rows:
         )
 
 
-class MemoryStore:
+class MemoryStore(Store):
+    """A store for one process, with nothing on disk."""
+
     def __init__(self) -> None:
         self._table: _Table = {}
         self._lock = Lock()

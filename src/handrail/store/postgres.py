@@ -18,6 +18,7 @@ from typing import Any, TypeVar
 from handrail.calls.state import (
     Counters,
     Rows,
+    Store,
     SummingRows,
     dump,
     is_busy,
@@ -130,7 +131,7 @@ class _Writing(_Reading, SummingRows):
         self._link.run(*self._queued, *ending)
 
 
-class PostgresStore:
+class PostgresStore(Store):
     """It connects, and makes its tables, on first use. No answer is waited for past `timeout` seconds."""
 
     def __init__(self, url: str, connections: int = 8, timeout: float = 5) -> None:

@@ -10,7 +10,7 @@ from contextlib import closing
 from pathlib import Path
 from typing import Any, TypeVar
 
-from handrail.calls.state import Rows
+from handrail.calls.state import Rows, Store
 from handrail.errors import GuardError
 from handrail.private import reset_after_fork
 from handrail.steps import WouldBlock
@@ -28,7 +28,7 @@ _TRUST_A_READ_S = 0.005
 _inherited: list[Any] = []
 
 
-class SqliteStore:
+class SqliteStore(Store):
     """The file is made on first use. A writer waits up to `timeout` seconds for another."""
 
     def __init__(self, path: str | os.PathLike[str], timeout: float = 10) -> None:
@@ -43,6 +43,7 @@ class SqliteStore:
         reset_after_fork(self)
 
     def reset(self) -> None:
+        """Forget the connection, as a forked child must."""
         _inherited.extend(self._open)
         self._open.clear()
         self._lock = threading.Lock()
