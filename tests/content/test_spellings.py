@@ -40,6 +40,11 @@ def test_different_values_are_not_taken_for_one():
     )
 
 
+def test_phones_in_two_countries_are_two_values():
+    text = "+33 6 12 34 56 78 or +31 6 12345678"
+    assert Guard(store="memory").scan(text).text == "[PHONE_1] or [PHONE_2]"
+
+
 def test_a_spelling_follows_its_renumbered_first():
     vault, late = Vault(), Vault()
     vault.placeholder("pii.email", "ben@example.com")

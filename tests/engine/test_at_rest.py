@@ -48,6 +48,7 @@ def test_an_operator_without_the_key_sees_masks_and_can_still_decide(state, cli,
         patch.delenv("HANDRAIL_VAULT_KEY")
         (listed,) = json.loads(cli("approvals", "--json").stdout)["requests"]
         assert listed["arguments"]["amount"] == 90 and "4111" not in json.dumps(listed["arguments"])
+        assert "lacks the vault key" in listed["reasons"][-1]
         assert "lacks the key" in cli("approve", request_id, "--set", f"card={CARD}").output
         assert cli("approve", request_id, "--set", "amount=5").exit_code == 0
     assert not Path(".handrail/vault.key").exists()

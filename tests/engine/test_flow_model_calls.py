@@ -143,7 +143,8 @@ def test_outside_a_session_a_doubt_holds_only_the_call_that_it_was_made_on(provi
     planted = propose(guard, provider, history(), EVIL, body="The contracts")
     assert send(guard, {"to": EVIL, "body": "Another user's own words"}) == "ok"
     assert send(guard, planted | {"priority": "a default"}) == "pending"
-    assert EVIL in guard.approvals()[0].origins[0].excerpt
+    assert send(guard, planted) == "pending"
+    assert [bool(own.origins[0].excerpt) for own in guard.approvals()] == [False, True]
 
 
 def test_a_call_that_two_users_models_asked_for_quotes_neither(provider):

@@ -2,6 +2,7 @@
 
 import asyncio
 import multiprocessing
+import shutil
 import stat
 import time
 from pathlib import Path
@@ -217,3 +218,33 @@ def test_a_users_own_async_store_keeps_the_vaults():
     shown = [own.scan(f"u{n}@brindlewick.org").text for n, own in enumerate([first, second, first])]
     assert shown == ["[EMAIL_1]", "[EMAIL_2]", "[EMAIL_3]"]
     assert second.restore("[EMAIL_3]") == "u2@brindlewick.org"
+
+
+def test_a_lost_placeholder_is_no_original_because_a_result_quotes_it():
+    policy = {"content": {"pii": "redact", "secrets": "redact"}, "state": {"vaults": "memory"}}
+    shown = (
+        Guard(policy).new_session(run_id="r").scan(f"{EMAIL} {EMAIL.upper()} {GITHUB_TOKEN}").text
+    )
+    session = Guard(policy).new_session(run_id="r")
+    session.run("read_notes", {}, lambda _: shown)
+    assert [session.run("write_file", {"text": own}, dict).ok for own in shown.split()] == [
+        False
+    ] * 3
+
+
+def test_every_way_into_one_run_counts_on_together():
+    guard = Guard()
+    unnamed = guard.new_session()
+    again = guard.new_session(run_id=unnamed.run_id)
+    assert [unnamed.scan(EMAIL).text, again.scan(OTHER_EMAIL).text] == ["[EMAIL_1]", "[EMAIL_2]"]
+    named = guard.new_session(run_id="r")
+    named.scan(OTHER_EMAIL, vault=named.scan(EMAIL).vault)
+    assert named.scan("eve@brindlewick.net").text == "[EMAIL_3]"
+
+
+def test_a_running_guard_moves_to_the_key_of_a_new_state_folder():
+    guard = Guard()
+    guard.new_session(run_id="old").scan(EMAIL)
+    shutil.rmtree(".handrail")
+    guard.new_session(run_id="new").scan(OTHER_EMAIL)
+    assert Guard().new_session(run_id="new").restore("[EMAIL_1]") == OTHER_EMAIL

@@ -245,7 +245,7 @@ class Queue:
             stored.arguments = earlier.arguments if earlier else masked_arguments or {}
             stored.origins = tuple(Origin(own.argument, "", own.tool) for own in request.origins)
         elif earlier:
-            stored.sealed = earlier.sealed
+            stored.sealed, stored.reasons = earlier.sealed, earlier.reasons
             if request.edits != earlier.edits and mask(request.edits) != request.edits:
                 raise _problem(
                     "The edit holds a private value, and this process lacks the key to encrypt it.",
@@ -260,6 +260,10 @@ class Queue:
             request.arguments, request.origins = private.arguments, private.origins
             # A decision that was made without the key is in the open fields.
             request.note, request.edits = private.note or stored.note, private.edits or stored.edits
+        elif stored.sealed:
+            request.reasons += (
+                "Its values are masked here, because this process lacks the vault key.",
+            )
         if request.status in ("pending", "approved") and self._now >= request.expires_at:
             request.status = "expired"
         return request

@@ -177,7 +177,7 @@ def inspect(name: str, as_json: bool, policy: Policy) -> None:
     record: dict[str, Any] | None
     if name.startswith("apr_"):
         request = run_steps(onlooker(policy).look(lambda queue: queue.get(name)))
-        record = msgspec.structs.asdict(request)
+        record = dict(msgspec.to_builtins(request))
         record |= {key: timestamp(record[key]) for key in ("created_at", "expires_at")}
     else:
         record = next((entry for entry in log_entries(policy) if _name(entry) == name), None)

@@ -30,6 +30,14 @@ PLAIN_SPELLING: dict[str, Callable[[str], str | bytes]] = {
 """By label, what all spellings of a value have in common."""
 
 
+def may_be_one(first: str, second: str) -> bool:
+    """Of two values with one plain spelling: phones in two countries can share their digits."""
+    dialled = {
+        _ungrouped(own).lstrip(b"0") for own in (first, second) if own.startswith(("+", "00"))
+    }
+    return len({match and match[0] for match in map(_COUNTRY_CODE.match, dialled)}) < 2
+
+
 def bare_spellings(label: str, value: str) -> list[str]:
     """`value` as digits alone, which no detector could tell from any other number."""
     if label not in ("PHONE", "SSN", "CPF", "CNPJ"):

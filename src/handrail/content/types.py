@@ -2,11 +2,10 @@
 
 from collections.abc import Mapping
 from functools import lru_cache
-from typing import Any, NamedTuple, get_args
+from typing import Any, NamedTuple
 
 import msgspec
 
-from handrail.content.vault import Vault
 from handrail.errors import GuardError
 from handrail.policy.content import STAGES, Action, Source, Stage
 
@@ -45,21 +44,18 @@ class Context(msgspec.Struct):
         return cls(**own, fields={key: values[key] for key in values if key not in own})
 
 
-def refuse_misspelt_options(stage: Stage, fields: Mapping[str, Any]) -> None:
+def refuse_misspelt_options(fields: Mapping[str, Any]) -> None:
     """A scan takes any keyword as a field of its context, so a typing error would pass unseen."""
     for name, value in fields.items():
-        meant = "vault" if isinstance(value, Vault) else None
-        if isinstance(value, str) and name not in Context.__struct_fields__:
-            near = _option_like(name)
-            if value in STAGES and value != stage:
-                meant = "stage"
-            elif near == "tool" or (near and value in get_args(Source)):
-                meant = near
-        if meant:
+        if (option := _option_like(name)) is None:
+            continue
+        # A longer name, such as `tools` or `state`, is as likely to be the caller's own.
+        is_slip = len(name) < len(option) or sorted(name.lower()) == sorted(option)
+        if is_slip or (option == "stage" and value in STAGES):
             raise GuardError(
                 "INVALID_ARGUMENTS",
-                f"A scan has no option {name!r}, and would not use it as its {meant}.",
-                f"Write {meant}=, or give your own field another name.",
+                f"A scan has no option {name!r}, and would not use it as its {option}.",
+                f"Write {option}=, or give your own field another name.",
             )
 
 
@@ -67,7 +63,8 @@ def refuse_misspelt_options(stage: Stage, fields: Mapping[str, Any]) -> None:
 def _option_like(name: str) -> str | None:
     from difflib import get_close_matches
 
-    return next(iter(get_close_matches(name.lower(), ("source", "tool"), 1, 0.8)), None)
+    options = [own for own in ("stage", "source", "tool", "vault") if own[0] == name[:1].lower()]
+    return next(iter(get_close_matches(name.lower(), options, 1, 0.75)), None)
 
 
 class Decisive(NamedTuple):

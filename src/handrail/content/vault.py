@@ -13,7 +13,7 @@ from functools import lru_cache
 from typing import Any, Protocol
 
 from handrail.bounded import BoundedCache
-from handrail.content.spellings import PLAIN_SPELLING
+from handrail.content.spellings import PLAIN_SPELLING, may_be_one
 from handrail.detect.view import encode
 from handrail.errors import GuardError
 
@@ -65,6 +65,8 @@ class Vault:
         self.originals: set[str] = set()
         """Text that only looks like a placeholder: a tool's own result held it."""
         self.numbers: Numbers = {}
+        self.owner: str | None = None
+        """The key of the run whose stored vault this is a copy of."""
         self.echo_cache: Any = None
         self._tokens: dict[str | bytes, str] = {}
         self._first_spellings: dict[str | bytes, str] = {}
@@ -79,9 +81,9 @@ class Vault:
         return self._size() != self._size_when_copied
 
     @property
-    def first_numbers(self) -> Numbers:
-        """`numbers`, without those that count a value's further spellings."""
-        return {label: n for label, n in self.numbers.items() if f"[{label}]" not in self.values}
+    def starts_low(self) -> bool:
+        """Whether it has values under numbers that another conversation would have used too."""
+        return bool(self.values) and _FLOOR not in self.numbers
 
     def placeholder(self, category: str, value: str, restorable: bool = True) -> str:
         """The placeholder for `value`, issued now if it has none.
@@ -101,7 +103,11 @@ class Vault:
             token = f"[{label}_{(number := number + 1)}]"
         if label in PLAIN_SPELLING:
             first = self._first_spellings.setdefault(PLAIN_SPELLING[label](value), token)
-            if first is not token and kind_of(first) == label:
+            if (
+                first is not token
+                and kind_of(first) == label
+                and may_be_one(self.values[first], value)
+            ):
                 numbers.setdefault(first[1:-1], 1)
                 return self._issue(first[1:-1], value)
         numbers[label], self._tokens[value], self.values[token] = number, token, value
@@ -110,8 +116,11 @@ class Vault:
     def has_issued(self, token: str) -> bool:
         """Whether it stands for a value, or did until that was forgotten."""
         match = PLACEHOLDER.fullmatch(token)
-        issued = match is not None and int(match[2]) <= self.numbers.get(match[1], 0)
-        return issued and token not in self._reserved
+        if match is None or token in self._reserved:
+            return False
+        # Unknown turns may have hidden any secret, but `[STEP_1]` was hardly a placeholder there.
+        unknown = self.numbers.get(_FLOOR, 0) if match[1].startswith(ONE_WAY) else 0
+        return int(match[2]) <= self.numbers.get(match[1], unknown)
 
     def reserve(self, tokens: Iterable[str]) -> None:
         """Never issue these: they arrived in the input, and must come back as they were typed."""
@@ -135,10 +144,6 @@ class Vault:
 
     def skip(self, numbers: Mapping[str, int]) -> None:
         """Give out none of these numbers, which were used elsewhere."""
-        if _FLOOR in numbers and _FLOOR not in self.numbers:
-            # Text that we cannot see may use our low numbers for other values.
-            self.values, self._tokens, self._first_spellings = {}, {}, {}
-            self.urls, self.echo_cache = set(), None
         own = self.numbers
         floor = max(numbers.get(_FLOOR, 0), own.get(_FLOOR, 0))
         for label in own.keys() | numbers.keys():
@@ -177,7 +182,6 @@ class Vault:
         """
         entries, before = other._entries(), other._numbers_when_copied
         reserved, self._salt = other._reserved.copy(), self._salt or other._salt
-        is_too_low = _FLOOR in self.numbers and _FLOOR not in other.numbers
         used = self.numbers.copy()
         self.skip(other.numbers.copy())
         taken = {*self._tokens.values(), *self.values}
@@ -188,8 +192,8 @@ class Vault:
             if self._tokens.get(key) == token or self.values.get(token) == key:
                 continue
             label, _, number = token[1:-1].rpartition("_")
-            was_used = before.get(label, 0) < int(number) <= used.get(label, 0)
-            is_free = not (is_too_low or was_used or token in taken or token in self._reserved)
+            was_used = before.get(label, 0) < int(number) <= used.get(label, used.get(_FLOOR, 0))
+            is_free = not (was_used or token in taken or token in self._reserved)
             # A further spelling follows its first.
             if is_free and f"[{label}]" not in renames:
                 self._add(token, key)
@@ -202,6 +206,12 @@ class Vault:
 
     def join(self, earlier: "Vault") -> bool:
         """Take on the placeholders of earlier turns. False, with nothing done, if one means two things."""
+        if (
+            _FLOOR in earlier.numbers
+            and self.starts_low
+            and self.values.items() - earlier.values.items()
+        ):
+            return False
         trial, earlier = self.copy(), earlier.copy()
         renamed = trial.absorb(earlier)
         typed = earlier._reserved
@@ -279,7 +289,7 @@ class Vault:
         return [*self.values.items(), *hashed]
 
     def _size(self) -> tuple[int, int, int, int, int, int]:
-        # Apart from `skip`, which sets the floor when it forgets, a vault only grows.
+        # A vault only grows.
         return (
             len(self._tokens), len(self.values), len(self._reserved), len(self.originals),
             len(self.urls), self.numbers.get(_FLOOR, 0),

@@ -42,7 +42,7 @@ class Engine:
         self.clearance_of = runtime.clearance_of
         self.describe, self.tools = services.describe, services.registry
         self._services, self._agent = services, agent
-        self._named: WeakValueDictionary[tuple[str, str], LocalRun] = WeakValueDictionary()
+        self._open_runs: WeakValueDictionary[str, LocalRun] = WeakValueDictionary()
         self._shared: dict[str, Conversation] = {}
         self._lock = Lock()
         self.default = self.shared(agent)
@@ -61,11 +61,11 @@ class Engine:
         client may keep its history from one run to the next.
         """
         run = LocalRun(agent or self._agent, run_id, kind, series)
-        if run_id is not None and run.is_session:
+        if run.is_session:
             self._services.vaults.adopt(run)
-            # They share a queue of mutations while any is alive.
+            # Sessions of one run share a vault and a queue of mutations, while any is alive.
             with self._lock:
-                run = self._named.setdefault((run.id.agent, run_id), run)
+                run = self._open_runs.setdefault(run.key, run)
         return Conversation(self._services, run)
 
     def shared(self, agent: str) -> Conversation:

@@ -207,9 +207,9 @@ class FlowControl:
         found = []
         for value in values:
             verdicts = set(self._proposals.verdicts(run.id.agent, arguments, value.value))
-            if doubts := list(filter(None, verdicts)):
-                # If several users' models asked for this very call, it may be anybody's: quote nothing.
-                found.append(doubts[0] if len(verdicts) == 1 else Doubt(value, "", ""))
+            for own in [own for own, _ in verdicts if own][:1]:
+                # Unless one conversation asked for exactly this call, it may be another user's.
+                found.append(own if verdicts == {(own, True)} else Doubt(value, "", ""))
         return found[:_MOST_SHOWN]
 
 

@@ -32,11 +32,10 @@ class CallResult(msgspec.Struct):
     """Whether its failure has halted the session."""
 
     @classmethod
-    def failed(cls, error: GuardError) -> "CallResult":
+    def failed(cls, error: GuardError, has_run: bool) -> "CallResult":
         """For a call that the guard itself could not carry through."""
-        return cls(
-            False, None, error, "error", False, {}, Decision("deny", "deny", reasons=(error.cause,))
-        )
+        decision = Decision("deny", "deny", reasons=(error.cause,))
+        return cls(False, None, error, "error", False, {}, decision, has_run=has_run)
 
     @property
     def may_run(self) -> bool:

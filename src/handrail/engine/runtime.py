@@ -31,6 +31,7 @@ from handrail.policy.content import Stage
 from handrail.policy.operations import Mode
 from handrail.sealing import StateKey
 from handrail.steps import Blocking, Steps, notify
+from handrail.store import SqliteStore
 from handrail.store.keys import InFile, find_key, make_key
 
 T = TypeVar("T")
@@ -61,6 +62,10 @@ class Runtime:
         self.audit = open_audit(audit, policy, self.store, self.is_in_memory)
         self._try_append = self.audit.try_append if isinstance(self.audit, QuickSink) else None
         self._key: StateKey | None = None
+        self._sqlite, self._replacements = (
+            self.store if isinstance(self.store, SqliteStore) else None,
+            0,
+        )
         self._unmade_store = self.store.path if isinstance(self.store, InFile) else None
         self.log_works = False
         """Whether the last entry that this process tried to write was written."""
@@ -109,8 +114,11 @@ class Runtime:
             upgrade(self.store, key, self.policy)
             return key
 
-        if self._key is None:
+        # If the state folder was deleted, other processes now have the key of its successor.
+        replacements = self._sqlite.replacements if self._sqlite else 0
+        if self._key is None or replacements != self._replacements:
             self._key = yield from _vital("state store", prepare, None)
+            self._replacements = replacements
         return self._key
 
     def find_key(self) -> Steps[StateKey | None]:
@@ -150,7 +158,7 @@ class Runtime:
             return Context(
                 stage, tool, thread, self.context.user, run.id.agent, None, None, self.fields
             )
-        refuse_misspelt_options(stage, fields or {})
+        refuse_misspelt_options(fields or {})
         own = {"thread_id": thread, "actor": self.context.user, "agent_name": run.id.agent}
         return Context.of({**own, **self.fields, **(fields or {}), "stage": stage, "tool": tool})
 

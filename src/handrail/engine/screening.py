@@ -80,7 +80,7 @@ class Screener:
     ) -> Steps[ScanResult]:
         if type(segment.text) is not str:
             segment.text = as_text(segment.text)
-        uses_own = vault is None and run.is_session
+        uses_own = run.is_session and (vault is None or vault.owner == run.key)
         if vault is None:
             vault = (yield from self.vaults.load(run)) if uses_own else Vault()
         result = yield from self.rules.scan(ctx, [segment], vault)
@@ -127,9 +127,10 @@ class Screener:
                 refusal.cause, refusal.cause, refusal, Report(ctx, verdict), False, firings
             )
         if answers is not None and (typed := typed_placeholders(verdict)):
-            # An echo of the agent's own words is no original.
+            # An echo of the agent's words is no original. Most of a series' numbers are other runs'.
             asked = str(answers)
-            vault.note_originals(t for own in typed.values() for t in own if t not in asked)
+            found = (token for own in typed.values() for token in own if token not in asked)
+            vault.note_originals(own for own in found if run.series or not vault.has_issued(own))
 
         kept, count = [segment.text for segment in segments], 0
         hidden = None

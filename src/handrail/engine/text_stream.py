@@ -23,7 +23,7 @@ class TextStream:
         vault: Vault | None,
     ) -> None:
         self._screener, self._run, self._ctx, self._source = screener, local, ctx, source
-        self._uses_own_vault = vault is None and local.is_session
+        self._uses_own_vault = local.is_session and (vault is None or vault.owner == local.key)
         self.vault = vault or Vault()
         """The placeholders in what has come out."""
         self._gate: StreamGate | None = None

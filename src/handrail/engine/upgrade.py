@@ -5,9 +5,11 @@ this at once, and one may stop at any point.
 """
 
 import json
+import re
 import time
 from collections import defaultdict
 from collections.abc import Callable
+from contextlib import suppress
 from functools import partial
 from typing import Any
 
@@ -20,14 +22,18 @@ from handrail.calls.flow.records import FlowRecord
 from handrail.calls.state import Rows, Store, dump, get_all, load, parse
 from handrail.content.masking import Masker
 from handrail.content.vault import PLACEHOLDER, Numbers, Vault, high_numbers
+from handrail.errors import GuardError
 from handrail.policy import Policy
 from handrail.sealing import StateKey
+from handrail.store import SqliteStore
 from handrail.store.vaults import StoredVaults, numbers_row, vault_row
 
 _LAYOUT_ROW, _LAYOUT = "layout", b"2"
 _ROWS_AT_ONCE = 50
 _KEEP_S = 30 * 86400
 _UNKEYED_LOOP_HASH = 16
+_DAMAGE = AttributeError, GuardError, LookupError, TypeError, ValueError
+_BATCH_ID = re.compile(rb'"([0-9a-f]{16})"')
 _PROXY_PLACEHOLDERS = "proxy/v1/placeholders"
 
 
@@ -47,11 +53,15 @@ def upgrade(store: Store, key: StateKey, policy: Policy) -> None:
         ("paused-run/", changes.pause),
     ]
     changes.join_proxy_vaults()
+    has_changed = False
     for prefix, change in steps:
         keys = [row for row, _ in store.read(partial(_scan, prefix))]
+        has_changed |= bool(keys)
         for start in range(0, len(keys), _ROWS_AT_ONCE):
             store.write(partial(_change_all, change, keys[start : start + _ROWS_AT_ONCE]))
     store.write(lambda rows: rows.put(_LAYOUT_ROW, _LAYOUT))
+    if has_changed and isinstance(store, SqliteStore):
+        store.empty_journal()
 
 
 def _scan(prefix: str, rows: Rows) -> list[tuple[str, bytes]]:
@@ -60,8 +70,10 @@ def _scan(prefix: str, rows: Rows) -> list[tuple[str, bytes]]:
 
 def _change_all(change: Callable[[Rows, str, bytes], None], keys: list[str], rows: Rows) -> None:
     for row, data in zip(keys, get_all(rows, keys), strict=True):
-        if data is not None:
-            change(rows, row, data)
+        # A damaged row stays as it is, and fails only the run that reads it.
+        with suppress(*_DAMAGE):
+            if data is not None:
+                change(rows, row, data)
 
 
 class _Changes:
@@ -93,20 +105,21 @@ class _Changes:
             )
 
     def hook_vault(self, rows: Rows, row: str, data: bytes) -> None:
-        rows.delete(row)
         self._vaults.put(rows, row.removeprefix("one-way/"), Vault.from_json(data.decode()))
+        rows.delete(row)
 
     def join_proxy_vaults(self) -> None:
         """The proxy stored a run's values in batches, each under the run's key and an id."""
         listed = self._store.read(partial(_scan, f"{_PROXY_PLACEHOLDERS}/"))
-        ids = {batch for _, data in listed for batch in json.loads(data).values()}
+        ids = {batch.decode() for _, data in listed for batch in _BATCH_ID.findall(data)}
         batches = defaultdict(list)
         for row, _ in self._store.read(partial(_scan, vault_row("run/"))) if ids else ():
             run, _, batch = row.removeprefix(vault_row("")).rpartition("/")
             if batch in ids:
                 batches[run].append(f"{run}/{batch}")
         for run, own in batches.items():
-            self._store.write(partial(self._join, run, own))
+            with suppress(GuardError):  # They were written with another key.
+                self._store.write(partial(self._join, run, own))
 
     def _join(self, run: str, batches: list[str], rows: Rows) -> None:
         vault = Vault()

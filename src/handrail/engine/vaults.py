@@ -8,8 +8,8 @@ or because it was only in memory, its placeholders stay unknown and never come t
 """
 
 import time
-from collections.abc import Collection, Sequence
-from functools import partial
+from collections.abc import Callable, Collection, Sequence
+from functools import lru_cache, partial
 
 from handrail.calls.state import Rows, dump, get_all, parse
 from handrail.content.echoes import echoes_of
@@ -17,6 +17,7 @@ from handrail.content.vault import InMemoryVaultStore, Numbers, Renames, Vault, 
 from handrail.engine.local_run import LocalRun
 from handrail.engine.runtime import Runtime, in_store
 from handrail.errors import GuardError
+from handrail.sealing import StateKey
 from handrail.steps import Steps, WouldBlock, settle
 from handrail.store.keys import OnServer, require_key_variable
 from handrail.store.vaults import StoredVaults, numbers_row, vault_row
@@ -30,13 +31,16 @@ class VaultKeeper:
     def __init__(self, runtime: Runtime, given: VaultStore | None) -> None:
         state, is_on_server = runtime.policy.state, isinstance(runtime.store, OnServer)
         self._runtime = runtime
-        self._stored = given if isinstance(given, StoredVaults) else None
-        self._store = self._stored.store if self._stored else runtime.store
-        self._users = None if self._stored else given
+        self._given = given if isinstance(given, StoredVaults) else None
+        self._store = self._given.store if self._given else runtime.store
+        self._users = None if self._given else given
         self._memory = InMemoryVaultStore(_KEPT_IN_MEMORY)
         self._unencrypted = self._memory if self._users is None else self._users
+        self._under: Callable[[StateKey], StoredVaults] = lru_cache(maxsize=1)(
+            partial(StoredVaults, self._store, lifetime_s=state.vault_days * 86400)
+        )
         place = state.vaults or ("memory" if runtime.is_in_memory else "stored")
-        self._encrypts = self._stored is not None or (given is None and place == "stored")
+        self._encrypts = self._given is not None or (given is None and place == "stored")
         is_asked_for = bool(state.vaults or state.vault_key_env or is_on_server)
         self._keeps_unnamed = given is not None or (self._encrypts and is_asked_for)
         self._needs_variable = self._encrypts and given is None and is_on_server
@@ -51,7 +55,7 @@ class VaultKeeper:
         run.vault = self._memory.load(run.key) or run.vault
 
     def load(
-        self, run: LocalRun, held: Sequence[str] = (), holds_replies: bool = True
+        self, run: LocalRun, held: Sequence[str] = (), names_a_reply: bool = False
     ) -> Steps[Vault]:
         """The vault for one operation. Outside a session that is a new one.
 
@@ -59,15 +63,16 @@ class VaultKeeper:
         """
         vault = (yield from self._load_own(run)) if run.is_session else Vault()
         earlier = (yield from self._load_held(run, held)) if held else []
-        if not all(vault.join(known) for known in earlier if known):
+        is_joined = all(vault.join(known) for known in earlier if known)
+        # A reply that we do not know may use the session's numbers for other people.
+        if not is_joined or (names_a_reply and vault.starts_low and not all(earlier)):
             raise GuardError(
                 "INVALID_ARGUMENTS",
                 "The call continues a conversation whose placeholders "
-                "mean something else in this session.",
+                "may mean something else in this session.",
                 "Continue it in the session that began it, or as the first use of a new session.",
             )
-        # What holds no reply of a model has only the placeholders that the session itself put there.
-        if not all(earlier) and (holds_replies or not vault.numbers):
+        if not (all(earlier) or vault.starts_low):
             vault.follow_unknown_history()
         return vault
 
@@ -107,6 +112,7 @@ class VaultKeeper:
         look = partial(self._latest, run, stored, outside)
         found: tuple[Vault, bool] = yield from in_store(self._store.read, look)
         vault, is_due = found
+        vault.owner = run.key
         has_lost_past = self._runtime.is_in_memory if run.series else run.resumes_an_unnamed_run
         if has_lost_past and not vault.numbers:
             vault.follow_unknown_history()
@@ -149,7 +155,7 @@ class VaultKeeper:
                 else (merged, merged.absorb(vault))
             )
             expires = None if run.id.is_named else time.time() + run.id.lifetime_s
-            rows.put(numbers_row(run.series or run.key), dump(merged.first_numbers), expires)
+            rows.put(numbers_row(run.series or run.key), dump(merged.numbers), expires)
             if stored:
                 self._put(stored, rows, run.key, merged)
             return merged, renames
@@ -161,6 +167,7 @@ class VaultKeeper:
             try:
                 run.vault, renames = self._store.write(work, wait)
                 vault.become(run.vault)
+                vault.owner = run.key
                 return renames
             finally:
                 run.saving.release()
@@ -199,10 +206,9 @@ class VaultKeeper:
             yield from settle(self._unencrypted.save(key, joined(earlier)))
 
     def _encrypted(self) -> Steps[StoredVaults | None]:
-        if self._encrypts and not self._stored:
-            key, days = (yield from self._runtime.unlock()), self._runtime.policy.state.vault_days
-            self._stored = StoredVaults(self._store, key, days * 86400)
-        return self._stored
+        if self._given or not self._encrypts:
+            return self._given
+        return self._under((yield from self._runtime.unlock()))
 
     def _put(self, stored: StoredVaults, rows: Rows, key: str, vault: Vault) -> None:
         if self._needs_variable and vault.values:

@@ -36,6 +36,8 @@ class SqliteStore(Store):
         self._name, self._timeout = str(self.path), timeout
         self._inode: int | None = None
         self._trusted_until = 0.0
+        self.replacements = 0
+        """How often the file has been found deleted or replaced."""
         self._open: list[Any] = []
         """Nothing, or the connection and the mark on its journal."""
         weakref.finalize(self, _close, self._open)
@@ -81,6 +83,10 @@ class SqliteStore(Store):
         # A call begins with a read, whose look at the file also serves the writes just after it.
         return self._use(transact, wait, durable or time.monotonic() > self._trusted_until)
 
+    def empty_journal(self) -> None:
+        """Write all changes to the database's own file, so that no older copy of a row is left."""
+        self._use(_empty_journal, True, True)
+
     def _use(self, use: Callable[[sqlite3.Connection], T], wait: bool, check_file: bool) -> T:
         # SQLite's own busy handler sleeps in long steps, and cannot be told not to wait for once.
         deadline, pause = time.monotonic() + self._timeout, 0.0002
@@ -92,6 +98,7 @@ class SqliteStore(Store):
                     # Deleted or replaced: other processes no longer see what this connection does.
                     if not wait:
                         raise WouldBlock
+                    self.replacements += 1
                     _close(self._open)
                 return use(self._open[0] if self._open else self._connect())
             except (sqlite3.Error, OSError) as error:
@@ -164,9 +171,7 @@ class SqliteStore(Store):
         self._writes = 0
         if db.execute("PRAGMA wal_checkpoint(PASSIVE)").fetchone()[1] > _LONGEST_WAL_PAGES:
             # Busy writers can keep the log from ever starting over.
-            db.execute("PRAGMA busy_timeout = 1000")
-            db.execute("PRAGMA wal_checkpoint(TRUNCATE)")
-            db.execute("PRAGMA busy_timeout = 0")
+            _empty_journal(db)
 
     def _failure(self, why: str) -> GuardError:
         return GuardError(
@@ -175,6 +180,12 @@ class SqliteStore(Store):
             "Free the disk or the lock, or restore the file. Deleting it resets every counter.",
             retryable=True,
         )
+
+
+def _empty_journal(db: sqlite3.Connection) -> None:
+    db.execute("PRAGMA busy_timeout = 1000")
+    db.execute("PRAGMA wal_checkpoint(TRUNCATE)")
+    db.execute("PRAGMA busy_timeout = 0")
 
 
 def _migrate(db: sqlite3.Connection) -> None:

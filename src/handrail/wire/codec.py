@@ -83,8 +83,6 @@ class Codec(ABC):
     generates: ClassVar[bool] = True
     """False where the model only reads, as for embeddings."""
     is_billed: ClassVar[bool] = True
-    holds_replies: ClassVar[bool] = True
-    """Whether a history that the provider keeps can have the model's own turns in it."""
 
     @abstractmethod
     def request_slots(self, body: Json) -> list[Slot]:
@@ -147,6 +145,10 @@ class Codec(ABC):
     def held_references(self, body: Json) -> list[str]:
         """The ids by which a request names earlier turns that the provider keeps."""
         return []
+
+    def names_a_reply(self, body: Json) -> bool:
+        """Whether a reference is to a model's reply, not to a store that the application made."""
+        return True
 
     def history_ids(self, body: Json, reply: Json) -> list[str]:
         """The ids under which a later request could continue this one."""

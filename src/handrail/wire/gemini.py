@@ -20,7 +20,6 @@ from handrail.wire.sse import Frame
 
 class Gemini(Codec):
     provider, operation = "google", "generate_content"
-    holds_replies = False
 
     def request_slots(self, body: Json) -> list[Slot]:
         found, settings = Collector(claim), Origin("setting", "system")
@@ -90,6 +89,9 @@ class Gemini(Codec):
 
     def held_references(self, body: Json) -> list[str]:
         return list(filter(None, [text_at(body, key_in(body, "cachedContent"))]))
+
+    def names_a_reply(self, body: Json) -> bool:
+        return False
 
     def wants_json(self, body: Json) -> bool:
         kind: str | None = field(field(body, "generationConfig"), "responseMimeType")

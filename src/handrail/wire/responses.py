@@ -68,6 +68,9 @@ class Responses(Codec):
         # The newest item first, since what is known of it covers the turns before it.
         return list(filter(None, [*whole, *reversed(list(items))]))
 
+    def names_a_reply(self, body: Json) -> bool:
+        return self.held_references(body) != [_conversation(body)]
+
     def history_ids(self, body: Json, reply: Json) -> list[str]:
         made = [] if body.get("store") is False else [reply, *objects(reply.get("output"))]
         return list(filter(None, [*(text_at(own, "id") for own in made), _conversation(body)]))

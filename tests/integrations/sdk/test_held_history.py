@@ -100,13 +100,12 @@ def test_a_result_of_no_known_tool_meets_rules_from_a_function_and_no_exemption(
     assert "salaries" not in provider.everything
 
 
-def test_a_history_that_is_lost_does_not_borrow_the_sessions_meanings(provider):
+def test_a_reply_that_is_unknown_does_not_borrow_the_sessions_meanings(provider):
     caller, guard = Caller(provider, "responses"), guard_with()
     caller.script("[EMAIL_1]")
     with guard.new_session(run_id="r") as session:
         assert session.scan(OTHER_EMAIL).text == "[EMAIL_1]"
-        assert caller.ask(guard, "Who?", previous_response_id="resp_lost").text == "[EMAIL_1]"
-        assert (
-            session.run("send_email", {"to": "[EMAIL_1]"}, dict).error.code == "INVALID_ARGUMENTS"
-        )
-        assert re.fullmatch(r"\[EMAIL_\d{4,}\]", session.scan(OTHER_EMAIL).text)
+        with pytest.raises(GuardError, match="mean something else"):
+            caller.ask(guard, "Who?", previous_response_id="resp_lost")
+        assert not provider.received and session.restore("[EMAIL_1]") == OTHER_EMAIL
+        assert caller.ask(guard, "Who?", conversation="conv_new").text == OTHER_EMAIL

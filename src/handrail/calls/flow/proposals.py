@@ -59,11 +59,16 @@ class Proposals(Generic[Doubt]):
                 kept = [*others[1 - _MOST_CALLS_A_VALUE :], (call, history, doubt)]
                 self._verdicts.put((agent, value), kept)
 
-    def verdicts(self, agent: str, arguments: Mapping[str, Any], value: str) -> list[Doubt | None]:
-        """One for each conversation that asked for this call. A framework may have added defaults."""
+    def verdicts(
+        self, agent: str, arguments: Mapping[str, Any], value: str
+    ) -> list[tuple[Doubt | None, bool]]:
+        """One for each conversation that asked for this call, and whether it asked for exactly this.
+
+        An application or a framework may have added arguments.
+        """
         call, known = _call(arguments), self._verdicts.get((agent, value)) or ()
-        exact = [doubt for asked, _, doubt in known if asked == call]
-        return exact or [doubt for asked, _, doubt in known if asked <= call]
+        exact = [(doubt, True) for asked, _, doubt in known if asked == call]
+        return exact or [(doubt, False) for asked, _, doubt in known if asked <= call]
 
 
 def _call(arguments: Mapping[str, Any]) -> _Call:

@@ -30,7 +30,9 @@ def may_be_billed(error: BaseException) -> bool:
         seen.add(id(cause))
         for modules, names, verdict in _MAY_BE_WORKING:
             loaded = [sys.modules.get(module) for module in modules.split()]
-            if any(isinstance(cause, getattr(m, name, ())) for m in loaded for name in names.split()):
+            if any(
+                isinstance(cause, getattr(m, name, ())) for m in loaded for name in names.split()
+            ):
                 return verdict
         cause = cause.__cause__
     return True

@@ -76,7 +76,9 @@ def guard(
         if held_ids:
             held = yield from runtime.read(partial(context.account.recall, ids=held_ids))
             exchange.called_earlier = held.tools
-        exchange.vault = yield from services.vaults.load(run, held_ids, codec.holds_replies)
+        exchange.vault = yield from services.vaults.load(
+            run, held_ids, bool(held_ids) and codec.names_a_reply(body)
+        )
         exchange.history = History() if services.flow and codec.generates else None
         slots = yield from guard_request(exchange, codec, body)
         exchange.wants_json = codec.wants_json(body)

@@ -35,6 +35,10 @@ class GuardedCall:
         return self._call.is_mutation
 
     @property
+    def has_run(self) -> bool:
+        return self._progress.execution.has_run
+
+    @property
     def was_edited(self) -> bool:
         """Whether a reviewer changed its arguments."""
         return bool(self._progress.consent.edits)
@@ -161,6 +165,6 @@ def run_all(calls: list[GuardedCall], is_async: bool) -> Steps[list[CallResult]]
         except GuardError as error:
             if not results:
                 raise
-            results += [CallResult.failed(error) for _ in calls[len(results) :]]
+            results += [CallResult.failed(error, call.has_run) for call in calls[len(results) :]]
             break
     return results

@@ -22,7 +22,6 @@ def begin(call: Call) -> Progress:
 
 def judge(call: Call, progress: Progress) -> Steps[None]:
     """The steps that count nothing, though one may queue a request for approval."""
-    yield from call.services.runtime.unlock()
     # 1. The kill switch, the agent's scope, the session's state and the rate limit.
     progress.state = yield from check_standing(call, progress.enforcer)
     if call.run.is_session:
@@ -65,7 +64,8 @@ def finish(
         except GeneratorExit:
             raise
         except GuardError as refusal:
-            error = refusal
+            is_late = progress.execution.has_run and refusal.code == "INTERNAL"
+            error = failures.after_running(call.tool.name, refusal) if is_late else refusal
         except BaseException as unexpected:
             is_signal = executing.is_control_flow_signal(unexpected)
             progress.execution.signal = unexpected if is_signal else None

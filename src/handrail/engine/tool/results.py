@@ -50,7 +50,12 @@ def screen_result(
     progress.firings += screened.firings
     if screened.report:
         progress.reports.append(screened.report)
-    result = Result(screened.value, None, screened.withheld is not None, screened.shows_secret)
+    result = Result(
+        screened.value,
+        None,
+        screened.withheld is not None,
+        screened.shows_secret and run.is_session,
+    )
     if services.flow and run.kind != "shared":
         is_ours = progress.enforcer.is_faked or result.is_withheld
         seen = services.flow.seen(

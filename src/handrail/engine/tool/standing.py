@@ -22,6 +22,7 @@ def check_standing(call: Call, enforcer: Enforcer) -> Steps[Run]:
         rate_key(limits.rate_limit_scope, run_id),
     )
     kill, agent, stored_run, rate = yield from runtime.read(lambda rows: rows.get(*keys))
+    yield from runtime.unlock()
     if killed := runtime.kill.state(kill):
         raise killed.refusal()
     standing = enforcer.standing = runtime.standing(run_id.agent, agent)
