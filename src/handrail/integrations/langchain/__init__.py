@@ -35,12 +35,8 @@ with needs("langchain"):
     from langgraph.runtime import get_runtime
     from langgraph.types import Command, interrupt
 
-    from handrail.integrations.langchain.models import (
-        LAST_IN_LINE,
-        answering_by_tool,
-        guarded_copy,
-        is_summary,
-    )
+    from handrail.integrations.langchain.models import LAST_IN_LINE, is_summary
+    from handrail.integrations.langchain.private import answering_by_tool, guarded_copy
     from handrail.integrations.langchain.siblings import check_siblings
 
 Model = TypeVar("Model")

@@ -1,21 +1,16 @@
-"""Any LangChain chat model, guarded below its callbacks, so that none of them sees a raw token."""
+"""A call to any LangChain chat model: its messages, its reply and its stream."""
 
-from collections.abc import AsyncIterator, Callable, Iterable, Iterator
-from copy import copy
+from collections.abc import Callable, Iterable, Iterator
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
-from langchain_core.language_models import BaseChatModel
 from langchain_core.messages import AIMessage, AIMessageChunk, BaseMessage
 from langchain_core.outputs import ChatGeneration, ChatGenerationChunk, ChatResult
-from langchain_core.runnables import RunnableBinding
 from pydantic import TypeAdapter
 from pydantic_core import to_json, to_jsonable_python
 
 from handrail.engine.conversation import Conversation
-from handrail.guard.guard import Guard
-from handrail.integrations.framework.adapter import Adapter, unguardable
-from handrail.integrations.framework.subclassing import mix_in, unguarded
+from handrail.integrations.framework.adapter import Adapter
 from handrail.integrations.framework.translation import (
     Delta,
     Editor,
@@ -26,7 +21,6 @@ from handrail.integrations.framework.translation import (
     changed,
     signs_reasoning,
 )
-from handrail.steps import arun, run
 from handrail.wire.codec import TextKind, Usage
 from handrail.wire.slots import Json, text_at
 
@@ -51,36 +45,15 @@ _ASIDES = ("reasoning_content", "refusal")
 _COPIES = ("logprobs", "tool_calls", "function_call", "parsed")
 
 
-def guarded_copy(model: Any, adapter: Adapter, conversation: Callable[[Any], Conversation]) -> Any:
-    if isinstance(model, RunnableBinding):
-        return model.model_copy(update={"bound": guarded_copy(model.bound, adapter, conversation)})
-    if not isinstance(model, BaseChatModel):
-        raise unguardable(
-            f"guard a {type(model).__name__} as a model",
-            "Pass a chat model itself, before any fallbacks, retries or configurable fields.",
-        )
-    inner, earlier, _ = vars(model).get("_handrail", (model, None, None))
-    if earlier and earlier.guard is not adapter.guard:
-        inner = model
-    streams = type(inner)._stream is not BaseChatModel._stream
-    astreams = streams or type(inner)._astream is not BaseChatModel._astream
-    own = mix_in(copy(inner), _Generating, *[_Streaming] * streams, *[_AsyncStreaming] * astreams)
-    vars(own)["_handrail"] = inner, adapter, conversation
-    return own
+class Guarding(NamedTuple):
+    """What a guarded copy of a chat model holds."""
 
-
-def answering_by_tool(guarded: Any) -> Any:
-    """A copy whose calls to tools that no gate knows are its structured output."""
-    if isinstance(guarded, RunnableBinding):
-        return guarded.model_copy(update={"bound": answering_by_tool(guarded.bound)})
-    own = copy(guarded)
-    vars(own)["_handrail_answers"] = True
-    return own
-
-
-def is_guarded(model: Any, guard: Guard) -> bool:
-    inner, adapter, _ = vars(model).get("_handrail", (None, None, None))
-    return adapter is not None and (adapter.guard is guard or is_guarded(inner, guard))
+    model: Any
+    adapter: Adapter
+    conversation: Callable[[Any], Conversation]
+    """Takes the messages of a request."""
+    answers_by_tool: bool = False
+    """Whether its calls to tools that no gate knows are its structured output."""
 
 
 def is_summary(message: BaseMessage) -> bool:
@@ -88,58 +61,15 @@ def is_summary(message: BaseMessage) -> bool:
     return message.additional_kwargs.get("lc_source") == "summarization"
 
 
-# None of these passes its run manager on: providers report their raw tokens to it.
-class _Generating:
-    def _generate(
-        self, messages: Any, stop: Any = None, run_manager: Any = None, **options: Any
-    ) -> Any:
-        call = _Call(self, messages, stop, options)
-        return run(call.whole(lambda own: call.model._generate(**own)))
+class ChatCall(Translation):
+    """One call to `guarding.model`. `provider` is LangChain's name for that kind of model."""
 
-    async def _agenerate(
-        self, messages: Any, stop: Any = None, run_manager: Any = None, **options: Any
-    ) -> Any:
-        call = _Call(self, messages, stop, options)
-        return await arun(call.whole(lambda own: call.model._agenerate(**own)))
-
-    def model_copy(self, **options: Any) -> Any:
-        inner, adapter, conversation = vars(self)["_handrail"]
-        return guarded_copy(inner.model_copy(**options), adapter, conversation)
-
-    def with_structured_output(self, *given: Any, **options: Any) -> Any:
-        own = self if options.get("tools") else answering_by_tool(self)
-        return unguarded(own).with_structured_output(*given, **options)
-
-    @property
-    def _stream_chat_model_events(self) -> None:
-        """A provider's own event stream would go round the methods here."""
-
-    @property
-    def _astream_chat_model_events(self) -> None:
-        """The same."""
-
-
-class _Streaming:
-    def _stream(
-        self, messages: Any, stop: Any = None, run_manager: Any = None, **options: Any
-    ) -> Iterator[Any]:
-        call = _Call(self, messages, stop, options)
-        return call.stream(lambda own: call.model._stream(**own))
-
-
-class _AsyncStreaming:
-    def _astream(
-        self, messages: Any, stop: Any = None, run_manager: Any = None, **options: Any
-    ) -> AsyncIterator[Any]:
-        call = _Call(self, messages, stop, options)
-        return call.astream(lambda own: call.model._astream(**own))
-
-
-class _Call(Translation):
-    def __init__(self, guarded: Any, messages: list[BaseMessage], stop: Any, options: Json) -> None:
-        model, adapter, conversation = vars(guarded)["_handrail"]
+    def __init__(
+        self, guarding: Guarding, provider: str, messages: list[BaseMessage], options: Json
+    ) -> None:
+        model, adapter, conversation, answers_by_tool = guarding
         names = (getattr(model, field, None) for field in ("model_name", "model", "model_id"))
-        name = next((name for name in names if isinstance(name, str)), model._llm_type)
+        name = next((name for name in names if isinstance(name, str)), provider)
         gated = options.pop(LAST_IN_LINE, None) or adapter.guard.tools
         super().__init__(
             adapter,
@@ -149,9 +79,9 @@ class _Call(Translation):
             max_tokens=options.get("max_tokens") or getattr(model, "max_tokens", None),
             wants_json=bool(options.get("response_format")),
         )
-        self.model, self._messages, self._options = model, messages, options | {"stop": stop}
-        self._is_signed = signs_reasoning(name, model._llm_type)
-        if "_handrail_answers" in vars(guarded):
+        self._messages, self._options = messages, options
+        self._is_signed = signs_reasoning(name, provider)
+        if answers_by_tool:
             self.is_answer = lambda tool: tool not in gated
         self._block: Any = None
         self._held_blocks: list[ChatGenerationChunk] = []

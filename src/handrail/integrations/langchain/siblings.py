@@ -17,7 +17,7 @@ from langchain_core.runnables.base import RunnableBindingBase
 
 from handrail.guard.guard import Guard
 from handrail.integrations.framework.adapter import unguardable
-from handrail.integrations.langchain.models import is_guarded
+from handrail.integrations.langchain.private import is_guarded
 
 _WRAPS = ("wrap_model_call", "awrap_model_call", "wrap_tool_call", "awrap_tool_call")
 

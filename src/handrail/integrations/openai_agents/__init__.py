@@ -34,6 +34,7 @@ with needs("openai-agents"):
     from agents.tool_context import ToolContext
 
     from handrail.integrations.openai_agents.models import ResponsesRelay
+    from handrail.integrations.openai_agents.private import agent_behind
 
 # These run in this process, and the SDK has no way to hand a refusal back for them.
 _UNGATED = (
@@ -137,8 +138,8 @@ class _Run:
             )
         if not isinstance(tool, FunctionTool):
             return tool
-        if tool._agent_instance:
-            self.add(tool._agent_instance)
+        if agent := agent_behind(tool):
+            self.add(agent)
         own = object.__new__(type(tool))
         # Not `copy`, which would check and rebuild the schema at every step.
         vars(own).update(vars(tool))
@@ -147,7 +148,7 @@ class _Run:
         return own
 
     def _use(self, tool: FunctionTool, arguments: Any, call_id: str) -> ToolUse:
-        hints = tool._mcp_annotations
+        hints = tool.mcp_annotations
         named = {"name": tool.name, "annotations": hints.model_dump()} if hints else tool.name
         return ToolUse(self.adapter, self.conversation, named, arguments, call_id, _not_yet)
 
@@ -197,7 +198,7 @@ class _Run:
             context, text if arguments == given else json.dumps(arguments)
         )
         scope_id = get_agent_tool_state_scope(context)
-        if tool._is_agent_tool and peek_agent_tool_run_result(context.tool_call, scope_id=scope_id):  # type: ignore[arg-type]
+        if agent_behind(tool) and peek_agent_tool_run_result(context.tool_call, scope_id=scope_id):  # type: ignore[arg-type]
             # An agent that is used as a tool goes on from a pause of its own.
             return await use.go_on(given)
         if self._waiting.pop(call_id, None):

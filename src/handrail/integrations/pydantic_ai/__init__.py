@@ -1,7 +1,7 @@
 """Pydantic AI: `Agent(model, capabilities=[Handrail(guard)])`."""
 
 from copy import copy
-from typing import Any
+from typing import Any, Self
 
 from pydantic_core import to_jsonable_python
 
@@ -21,6 +21,7 @@ with needs("pydantic-ai"):
     from pydantic_ai.output import OutputContext
 
     from handrail.integrations.pydantic_ai.models import GuardedModel
+    from handrail.integrations.pydantic_ai.private import can_pause
 
 
 class Handrail(AbstractCapability[Any]):
@@ -39,8 +40,8 @@ class Handrail(AbstractCapability[Any]):
         # A model wrapper further out could send requests without calling ours.
         return CapabilityOrdering(position="outermost")
 
-    async def for_run(self, ctx: RunContext[Any]) -> "Handrail":
-        own = copy(self)
+    async def for_run(self, ctx: RunContext[Any]) -> Self:
+        own: Self = copy(self)
         own._conversation, own._prompt = self._conversation_of(ctx), ctx.prompt
         return own
 
@@ -61,7 +62,7 @@ class Handrail(AbstractCapability[Any]):
             return returned.return_value if isinstance(returned, m.ToolReturn) else returned
 
         conversation = self._conversation or self._conversation_of(ctx)
-        call_id = call.tool_call_id if ctx.tool_call_approved or _can_pause(ctx) else None
+        call_id = call.tool_call_id if ctx.tool_call_approved or can_pause(ctx) else None
         use = ToolUse(self._adapter, conversation, call.tool_name, given, call_id, execute)
         if ctx.tool_call_approved:
             await arun(self._adapter.recall(conversation, lambda: _history(ctx.messages)))
@@ -110,15 +111,6 @@ class Handrail(AbstractCapability[Any]):
 
     def _conversation_of(self, ctx: RunContext[Any]) -> Conversation:
         return self._adapter.conversation(ctx.conversation_id or ctx.run_id, ctx.user_id)
-
-
-def _can_pause(ctx: Any) -> bool:
-    """Otherwise Pydantic AI answers a pause by failing the run. It has no public way to ask."""
-    return (
-        ctx._output_submitter is None
-        or ctx._output_submitter.ctx.deps.output_schema.allows_deferred_tools
-        or bool(ctx.root_capability._handles_deferred_tool_calls(ctx))
-    )
 
 
 def _history(messages: list[m.ModelMessage]) -> History:

@@ -34,6 +34,7 @@ from handrail.integrations.pydantic_ai.parts import (
     usage_of,
     without_copies,
 )
+from handrail.integrations.pydantic_ai.private import parts_of
 from handrail.steps import arun
 from handrail.wire.codec import Codec
 
@@ -216,7 +217,7 @@ class _Call(Translation):
             details = self._inner_part(index).provider_details
 
         def walk(edit: Editor) -> Iterable[Any]:
-            parts, own = self.outer._parts_manager, edit.fields(without_copies(details))
+            parts, own = parts_of(self.outer), edit.fields(without_copies(details))
             common: dict[str, Any] = {"vendor_part_id": index, "provider_name": delta.provider_name}
             if is_answer:
                 cited = citations and [edit.fields(citation) for citation in citations]
@@ -241,14 +242,14 @@ class _Call(Translation):
         return self.inner and self.inner.get().parts[index]
 
     def _whole(self, index: int, part: Any) -> Whole:
-        parts = self.outer._parts_manager
+        parts = parts_of(self.outer)
         return Whole(
             partial(response_part, part, self._is_signed),
             lambda own: [parts.handle_part(vendor_part_id=index, part=own)],
         )
 
     def _delta(self, index: int, text: str, is_answer: bool) -> Delta:
-        parts = self.outer._parts_manager
+        parts = parts_of(self.outer)
         handle = parts.handle_text_delta if is_answer else parts.handle_thinking_delta
         kind: Any = "answer" if is_answer else "signed" if self._is_signed else "aside"
         return Delta(index, text, kind, lambda own: handle(vendor_part_id=index, content=own))
@@ -258,7 +259,7 @@ class _Call(Translation):
         return m.ModelResponse([m.TextPart(message)], model_name=self._name, finish_reason="stop")
 
     def refusal_events(self, message: str) -> Iterable[Any]:
-        return self.outer._parts_manager.handle_text_delta(vendor_part_id=None, content=message)
+        return parts_of(self.outer).handle_text_delta(vendor_part_id=None, content=message)
 
 
 class _GuardedStream(StreamedResponse):

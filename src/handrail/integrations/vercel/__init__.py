@@ -5,6 +5,7 @@ from collections.abc import AsyncGenerator, Iterable, Iterator, Sequence
 from contextlib import aclosing
 from contextvars import ContextVar
 from copy import copy
+from dataclasses import dataclass
 from functools import partial
 from typing import Any, Literal, TypeVar
 
@@ -32,12 +33,13 @@ from handrail.integrations.framework.translation import (
     signs_reasoning,
     unread,
 )
+from handrail.integrations.vercel.private import resolve_with
 from handrail.steps import arun
 from handrail.wire.codec import TextKind, Usage
 
 with needs("vercel"):
     import ai
-    from ai.agents.agent import BoundToolCall, GatedToolCall, deferred_tool_result
+    from ai.agents.agent import BoundToolCall, GatedToolCall, ToolResolver, deferred_tool_result
     from ai.agents.hooks import HookDeferredException
     from ai.providers.base import ProviderProtocol
     from ai.types import events, messages
@@ -58,45 +60,50 @@ def guard_agent(guard: Guard, agent: Agent) -> Agent:
 
 
 class _GuardedAgent:
-    async def loop(self, context: Any) -> AsyncGenerator[Any]:
+    async def loop(self: Any, context: Any) -> AsyncGenerator[Any]:
         adapter: Adapter = vars(self)["_handrail"]
         named = (m.id for m in context.messages if m.id.startswith(_THREAD_PREFIX))
         known = next(named, None)
         thread = known or _THREAD_PREFIX + new_thread()
-        conversation, model = adapter.conversation(thread), context.model
-        resolver = vars(self)["_tool_resolver"]
-        protocol = _Protocol()
-        protocol._run = _Run(adapter, conversation, model, resolver, None if known else thread)
-        protocol._run.earlier = list(context.messages)
-        context.model = model.with_protocol(protocol)
-        context._tool_resolver = _Resolver(protocol._run)
-        _RUNS.set((*_RUNS.get(), (self, protocol._run)))
+        run = _Run(
+            adapter, adapter.conversation(thread), context.model, ToolResolver(self.tools),
+            list(context.messages), None if known else thread,
+        )  # fmt: skip
+        context.model = run.model.with_protocol(_Protocol(run))
+        resolve_with(context, run)
+        _RUNS.set((*_RUNS.get(), (self, run)))
         async with aclosing(unguarded(self).loop(context)) as own:
             async for event in own:
                 yield event
 
     def resolve(self, tool_part: Any) -> Any:
         run = next(run for agent, run in reversed(_RUNS.get()) if agent is self)
-        return _Resolver(run).resolve(tool_part)
+        return run.resolve(tool_part)
 
 
+@dataclass
 class _Run:
-    def __init__(
-        self,
-        adapter: Adapter,
-        conversation: Conversation,
-        model: Any,
-        resolver: Any,
-        first_id: str | None,
-    ) -> None:
-        self.adapter, self.conversation, self.model, self.resolver = (
-            adapter,
-            conversation,
-            model,
-            resolver,
-        )
-        self.first_id = first_id
-        self.earlier: list[Any] = []
+    """One run of an agent's loop. It resolves the model's calls to guarded ones."""
+
+    adapter: Adapter
+    conversation: Conversation
+    model: Any
+    tools: Any
+    earlier: list[Any]
+    """The messages that the run began with."""
+    first_id: str | None
+    """The id for its first reply, while no message names the thread."""
+
+    def get(self, name: str) -> Any:
+        return self.tools.get(name)
+
+    def resolve(self, part: Any) -> Any:
+        if isinstance(part, Sequence):
+            return [self.resolve(own) for own in part]
+        if part.cached_result or not (tool := self.get(part.tool_name)):
+            return self.tools.resolve(part)
+        call = _GuardedCall(self, part, tool)
+        return GatedToolCall(call) if tool.require_approval else call
 
     def history(self) -> History:
         parts = [(message.role, part) for message in self.earlier for part in message.parts]
@@ -108,33 +115,20 @@ class _Run:
 _RUNS: ContextVar[tuple[tuple[Any, _Run], ...]] = ContextVar("handrail_ai_runs", default=())
 
 
-class _Resolver:
-    def __init__(self, run: _Run) -> None:
-        self._run, self.get = run, run.resolver.get
-
-    def resolve(self, part: Any) -> Any:
-        if isinstance(part, Sequence):
-            return [self.resolve(own) for own in part]
-        if part.cached_result or not (tool := self.get(part.tool_name)):
-            return self._run.resolver.resolve(part)
-        call = _GuardedCall(self._run, part, tool)
-        return GatedToolCall(call) if tool.require_approval else call
-
-
 class _GuardedCall(BoundToolCall):  # type: ignore[misc,unused-ignore]
     def __init__(self, run: _Run, part: Any, tool: Any) -> None:
         super().__init__(part, tool)
-        self._run = run
+        self._run, self._asked, self._called = run, part, tool
 
     async def __call__(self, **overrides: Any) -> Any:
         run, returned = self._run, None
-        given = arguments_of(self._part.tool_args)
+        given = arguments_of(self._asked.tool_args)
         names = {"tool_call_id": self.id, "tool_name": self.name}
 
         async def execute(arguments: Arguments) -> Any:
             nonlocal returned
-            part = changed(self._part, tool_args=json.dumps(arguments, default=str))
-            returned = await BoundToolCall(part, self._tool)()
+            part = changed(self._asked, tool_args=json.dumps(arguments, default=str))
+            returned = await BoundToolCall(part, self._called)()
             if returned.exception:
                 raise returned.exception
             return returned.results[0].get_model_input()
@@ -173,8 +167,9 @@ class _Protocol(ProviderProtocol[Any]):  # type: ignore[misc,unused-ignore]
     protocol_class_id: Literal["handrail"] = "handrail"
     _run: Any = None
 
-    def __init__(self, **data: Any) -> None:
+    def __init__(self, run: _Run | None = None, **data: Any) -> None:
         super().__init__(**data)
+        self._run = run
 
     def stream(
         self, client: Any, model: Any, messages: Any, *, provider: str, **options: Any
@@ -191,7 +186,7 @@ class _Call(Translation):
             run.adapter,
             run.conversation,
             run.model.id,
-            lambda name: run.resolver.get(name) is not None,
+            lambda name: run.get(name) is not None,
             max_tokens=output and output.max_tokens,
             wants_json=options.get("output_type") is not None,
         )
