@@ -1,6 +1,7 @@
-"""What a tool of a guarded MCP server says besides its result."""
+"""What a tool of a guarded MCP server says, in its result and beside it."""
 
 import asyncio
+import json
 
 import pytest
 from drivers.on_mcp import server_of
@@ -9,6 +10,7 @@ from mcp.server.mcpserver import Context
 from mcp.shared.exceptions import MCPError
 from mcp_types import URL_ELICITATION_REQUIRED
 from proxying import INJECTION, TOKEN
+from pydantic import BaseModel
 
 from handrail import Guard
 from handrail.integrations.mcp import Handrail
@@ -16,7 +18,7 @@ from handrail.integrations.mcp import Handrail
 LEAK = f"ana@shop.org has {TOKEN}"
 
 
-def call(tool, mode, heard):
+def call(tool, mode, heard, guard=None):
     async def progress(done, total, message):
         heard.append((done, total, message))
 
@@ -24,7 +26,7 @@ def call(tool, mode, heard):
         heard.append(params.data)
 
     async def main():
-        server = server_of([tool], [Handrail(Guard())])
+        server = server_of([tool], [Handrail(guard or Guard())])
         async with Client(server, mode=mode, logging_callback=log) as client:
             try:
                 return await client.call_tool(tool.__name__, progress_callback=progress)
@@ -79,3 +81,37 @@ def test_a_link_for_the_person_to_open_stays_whole():
         raise MCPError(URL_ELICITATION_REQUIRED, "Sign in first.", links)
 
     assert call(get_report, "legacy", []).data == links
+
+
+@pytest.mark.parametrize("mode", ["legacy", "auto"])
+def test_a_withheld_result_says_that_the_call_ran(mode):
+    def get_report() -> str:
+        return INJECTION
+
+    result = call(get_report, mode, [])
+    said = json.loads(result.content[0].text)
+    assert result.is_error and INJECTION not in result.model_dump_json()
+    assert said["code"] == "CONTENT_BLOCKED" and "carried out" in said["fix"]
+
+
+class Card(BaseModel):
+    number: int
+
+
+@pytest.mark.parametrize("mode", ["legacy", "auto"])
+def test_a_result_that_no_longer_fits_its_schema_comes_as_text(mode):
+    def get_card() -> Card:
+        return Card(number=4111111111111111)
+
+    result = call(get_card, mode, [])
+    assert result.is_error and result.structured_content is None
+    assert "[CREDIT_CARD_" in result.content[0].text and "succeeded" in result.content[1].text
+
+
+def test_a_faked_result_fits_its_schema_and_says_that_it_is_made_up():
+    def create_card() -> Card:
+        raise AssertionError
+
+    result = call(create_card, "auto", [], Guard(mode="dry-run"))
+    assert not result.is_error and Card(**result.structured_content)
+    assert "create_card was not executed" in result.content[1].text

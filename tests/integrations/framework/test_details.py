@@ -394,3 +394,36 @@ def test_an_mcp_caller_with_no_session_gets_placeholders_that_stand_for_nothing(
 
     to, refusal = asyncio.run(main())
     assert to == "[REDACTED_EMAIL_1]" and refusal.is_error and not sent()
+
+
+def test_a_reviewers_edit_leaves_each_of_a_tools_messages_its_own_content():
+    from langchain_core.messages import AIMessage, ToolMessage
+    from langgraph.graph import START, MessagesState, StateGraph
+    from langgraph.types import Command
+
+    from handrail.integrations.langchain import guard_tools
+
+    def update_order(number: int) -> Command:
+        """Update an order."""
+        said = [
+            ToolMessage(f"Order {number}", tool_call_id="c1"),
+            ToolMessage("Saved", tool_call_id="c2"),
+        ]
+        return Command(update={"messages": said})
+
+    guard = guard_with(approval={"tools": ["update_order"]})
+    graph = StateGraph(MessagesState).add_node("tools", guard_tools(guard, [update_order]))
+    app = graph.add_edge(START, "tools").compile()
+    asked = AIMessage("", tool_calls=[{"name": "update_order", "args": {"number": 1}, "id": "c1"}])
+
+    def said():
+        with guard.new_session(run_id="ticket-1"):
+            return [m.content for m in app.invoke({"messages": [asked]})["messages"][1:]]
+
+    request_id = json.loads(said()[0])["error"]["details"]["approvalId"]
+    guard.approve(request_id, by="ana", edits={"number": 2})
+    first, last = said()
+    assert first == "Order 2"
+    assert (
+        json.loads(last).items() >= {"result": "Saved", "edited_by_reviewer": {"number": 2}}.items()
+    )

@@ -153,7 +153,7 @@ class _GuardedTool:
                 use.hold()
             await arun(use.answer(confirmation.confirmed))
         try:
-            return await arun(use.run())
+            return (await arun(use.run())).value
         except Refused as refusal:
             if refusal.pause:
                 pause = refusal.pause

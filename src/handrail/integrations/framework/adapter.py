@@ -1,4 +1,4 @@
-"""What every framework's adapter shares: sessions, the tool gate, and pauses for approval."""
+"""What every framework's adapter shares: conversations, guarded tool calls, and pauses for approval."""
 
 import json
 import secrets
@@ -20,8 +20,6 @@ from handrail.guard.guard import Guard
 from handrail.steps import Steps
 
 Arguments = dict[str, Any]
-History = tuple[list[str], list[tuple[str, Any]]]
-"""What the user and the system said, and each result with its tool's name."""
 _KEPT_SESSIONS = 128
 
 
@@ -75,7 +73,7 @@ class Adapter:
                 "Pass Guard(), or Guard(policy).",
             )
         self.guard, self.engine, self.name, self.own_pauses = guard, guard.engine, name, own_pauses
-        # Between steps nothing else holds a session, whose caches and excerpts would be lost.
+        # Between steps nothing else holds a conversation, whose caches and excerpts would be lost.
         self._named = lru_cache(_KEPT_SESSIONS)(
             partial(self.engine.conversation, None, series=series)
         )
@@ -93,15 +91,6 @@ class Adapter:
             return self.engine.default
         run = str(thread) if user is None else f"{len(str(user))}/{user}/{thread}"
         return self._named(run if len(run) <= 128 and run.isprintable() else digest(run))
-
-    def recall(self, conversation: Conversation, history: Callable[[], History]) -> Steps[None]:
-        """A resumed run goes straight to a tool, in a session that may not have seen its history."""
-        if self.engine.policy.flow and conversation.is_session and not conversation.has_history:
-            said, results = history()
-            if results:
-                yield from conversation.note_history(
-                    said, [(tool, {}, value) for tool, value in results]
-                )
 
     def decline(self, conversation: Conversation, call_id: str) -> Steps[None]:
         """For frameworks that answer a rejected call without coming back to the gate."""
@@ -137,8 +126,6 @@ class ToolUse:
         execute: Callable[[Arguments], Any],
     ) -> None:
         self.execute = execute
-        self.result: CallResult | None = None
-        """What `run` came to."""
         self._adapter, self._conversation, self._call_id = adapter, conversation, call_id
         self._tool, self._arguments = tool, {} if arguments is None else arguments
         self._call: GuardedCall | None = None
@@ -171,11 +158,11 @@ class ToolUse:
         self._call = self._guarded(is_async=True)
         return self._call.will_wait()
 
-    def run(self, is_async: bool = True, asker: Asker | None = None) -> Steps[Any]:
-        """The value for the model. Raises `Refused`, or what the tool itself raised."""
+    def run(self, is_async: bool = True, asker: Asker | None = None) -> Steps[CallResult]:
+        """The result has a value for the model. Else `Refused`, or the tool's own error, is raised."""
         call = self._call or self._guarded(is_async)
         try:
-            result = self.result = yield from call.run(asker)
+            result = yield from call.run(asker)
         except self._adapter.own_pauses:
             # A reviewer's edit is not kept, so an edited call must be approved again.
             if self._call_id is not None and not call.was_edited:
@@ -192,7 +179,7 @@ class ToolUse:
             raise self._raised
         if result.error and not result.is_error_result:
             raise Refused(result.error)
-        return result.value
+        return result
 
     async def go_on(self, arguments: Any) -> Any:
         """Run the rest of a call that was admitted before something inside it paused."""

@@ -19,7 +19,9 @@ from handrail.integrations.framework.adapter import Adapter, parsed
 from handrail.integrations.framework.pieces import PIECES
 from handrail.integrations.framework.relay import Relay
 from handrail.policy.content import Source
+from handrail.steps import Steps
 from handrail.wire.codec import Codec, TextKind, Usage
+from handrail.wire.history import History
 from handrail.wire.slots import Json
 
 T = TypeVar("T")
@@ -127,6 +129,16 @@ class Editor:
 
 
 Walk = Callable[[Editor], Any]
+
+
+def recall(adapter: Adapter, conversation: Conversation, messages: Walk) -> Steps[None]:
+    """A resumed run goes straight to a tool, so no model call here may have read its messages."""
+    if adapter.engine.policy.flow and conversation.is_session and not conversation.has_history:
+        edit, history = Editor(), History()
+        messages(edit)
+        history.add(PIECES.request_slots({"pieces": edit.pieces}))
+        if history.has_results:
+            yield from conversation.note_history(history.said, history.results())
 
 
 class Delta(NamedTuple):

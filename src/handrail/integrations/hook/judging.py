@@ -121,8 +121,8 @@ class Judge:
                 call.tool, call.arguments, upstream=call.upstream, host_asks=dialect.can_ask(event)
             ).run(self._asker)
             if result.error:
-                return self._refusal(result.error)
-            if result.faked:
+                return self._refusal(result.error, result.pending)
+            if not result.may_run:
                 reason = "this is a dry run, so the call was recorded and not made."
                 return dialect.decide(event, "deny", f"Handrail: {reason}")
             if result.value != call.arguments:
@@ -137,12 +137,12 @@ class Judge:
             return dialect.decide(event, "allow", "Handrail: approved.")
         return dialect.decide(event, "ask", " ".join(["Handrail:", *reasons])) if reasons else None
 
-    def _refusal(self, error: GuardError) -> Reply:
+    def _refusal(self, error: GuardError, pending: ApprovalPending | None) -> Reply:
         for_user = ""
-        if isinstance(error, ApprovalPending):
+        if pending:
             file = self._policy.file
             where = f" --policy {quote(str(file))}" if file and file.exists() else ""
-            for_user = f"To allow it, run: handrail approve {error.request_id}{where}"
+            for_user = f"To allow it, run: handrail approve {pending.request_id}{where}"
         return self._dialect.decide(self._event, "deny", f"Handrail: {error}", for_user)
 
     def _after(self) -> Steps[Reply | None]:

@@ -10,12 +10,12 @@ from typing import Any, TypeVar
 from weakref import WeakKeyDictionary
 
 from handrail.engine.conversation import Conversation
+from handrail.engine.outcomes import CallResult
 from handrail.extras import needs
 from handrail.guard.guard import Guard
 from handrail.integrations.framework.adapter import (
     Adapter,
     Arguments,
-    History,
     Pause,
     Refused,
     ToolUse,
@@ -23,11 +23,12 @@ from handrail.integrations.framework.adapter import (
     new_thread,
     parsed,
 )
+from handrail.integrations.framework.translation import Editor, recall
 from handrail.steps import Steps, arun, run
 
 with needs("langchain"):
     from langchain.agents.middleware import AgentMiddleware, ModelRequest
-    from langchain_core.messages import AIMessage, ToolMessage
+    from langchain_core.messages import AIMessage, BaseMessage, ToolMessage
     from langchain_core.runnables.config import var_child_runnable_config
     from langgraph.errors import GraphInterrupt
     from langgraph.prebuilt import ToolNode
@@ -35,7 +36,7 @@ with needs("langchain"):
     from langgraph.runtime import get_runtime
     from langgraph.types import Command, interrupt
 
-    from handrail.integrations.langchain.models import LAST_IN_LINE, is_summary
+    from handrail.integrations.langchain.models import LAST_IN_LINE, walk_message
     from handrail.integrations.langchain.private import answering_by_tool, guarded_copy
     from handrail.integrations.langchain.siblings import check_siblings
 
@@ -44,7 +45,7 @@ _CHECKPOINTER = "__pregel_checkpointer"
 
 
 class _Graphs(Adapter):
-    """Finds the session of the graph that is running."""
+    """Finds the conversation of the graph that is running."""
 
     _runs: "WeakKeyDictionary[Any, str]" = WeakKeyDictionary()
 
@@ -89,30 +90,23 @@ class _Graphs(Adapter):
         call_id = call["id"] if can_pause else None
         history = _messages_of(request.state, self._key)
         conversation = self.current(history)
-        yield from self.recall(conversation, partial(_history, history))
+        yield from recall(self, conversation, partial(_walk, history))
         use = ToolUse(self, conversation, call["name"], call["args"], call_id, execute)
         # The node starts afresh on resume, and each `interrupt` returns the answer that it had.
         answers = [ask(pause) for pause in (yield from use.earlier_pauses())]
         if answers and isinstance(answers[-1], bool):
             yield from use.answer(answers[-1])
         try:
-            value = yield from use.run(is_async)
+            result = yield from use.run(is_async)
         except Refused as refusal:
             if refusal.pause:
                 ask(refusal.pause)
             return ToolMessage(
                 refusal.text, name=call["name"], tool_call_id=call["id"], status="error"
             )
-        if returned is None:
-            return ToolMessage(as_text(value), name=call["name"], tool_call_id=call["id"])
-        messages = _messages_in(returned)
-        is_split = len(messages) != 1 and isinstance(value, list)
-        for message, own in zip(
-            messages, value if is_split else [value] * len(messages), strict=True
-        ):
-            if own != parsed(message.content):
-                is_blocks = isinstance(message.content, list) and isinstance(own, list)
-                message.content = own if is_blocks else as_text(own)
+        if result.faked:
+            return ToolMessage(as_text(result.value), name=call["name"], tool_call_id=call["id"])
+        _show(result, _messages_in(returned))
         return returned
 
 
@@ -203,15 +197,22 @@ def _messages_of(state: Any, key: str) -> Sequence[Any]:
     return state if isinstance(state, list) else _field(state, key) or ()
 
 
-def _history(messages: Sequence[Any]) -> History:
-    said, results = [], []
-    for message in messages:
-        kind = getattr(message, "type", None)
-        if kind == "tool" or (kind == "human" and is_summary(message)):
-            results.append((message.name or "unnamed tool", parsed(message.content)))
-        elif kind in ("human", "system"):
-            said.append(str(message.text))
-    return said, results
+def _walk(messages: Sequence[Any], edit: Editor) -> list[Any]:
+    return [walk_message(m, lambda _: False, edit) for m in messages if isinstance(m, BaseMessage)]
+
+
+def _show(result: CallResult, messages: list[ToolMessage]) -> None:
+    """Put the guarded result in the tool's messages. With several, it has an item for each."""
+    if len(messages) == 1 or result.withheld:
+        contents = [result.value] * len(messages)
+    else:
+        contents = list(result.tool_value)
+        if result.edit_note and contents:
+            contents[-1] = {"result": contents[-1], **result.edit_note}
+    for message, own in zip(messages, contents, strict=True):
+        if own != parsed(message.content):
+            is_blocks = isinstance(message.content, list) and isinstance(own, list)
+            message.content = own if is_blocks else as_text(own)
 
 
 def _messages_in(result: Any) -> list[ToolMessage]:

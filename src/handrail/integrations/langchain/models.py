@@ -27,6 +27,9 @@ from handrail.wire.slots import Json, text_at
 LAST_IN_LINE = "list_handrail_last_among_the_middleware"
 """A setting that names the gated tools. A model that later middleware swaps in fails on it."""
 
+Signs = Callable[[str], bool]
+"""Whether the provider signs the reasoning in a block of this type."""
+
 _ROLES: Any = {
     "system": "system",
     "developer": "system",
@@ -56,7 +59,7 @@ class Guarding(NamedTuple):
     """Whether its calls to tools that no gate knows are its structured output."""
 
 
-def is_summary(message: BaseMessage) -> bool:
+def _is_summary(message: BaseMessage) -> bool:
     """A model wrote it, from tool results among other things, but it goes in the user's name."""
     return message.additional_kwargs.get("lc_source") == "summarization"
 
@@ -88,7 +91,9 @@ class ChatCall(Translation):
         self._held: list[ChatGenerationChunk] = []
 
     def walk_request(self, edit: Editor) -> Json:
-        options = self._options | {"messages": [self._message(m, edit) for m in self._messages]}
+        options = self._options | {
+            "messages": [walk_message(m, self._signs, edit) for m in self._messages]
+        }
         if tools := options.get("tools"):
             options["tools"] = [own for tool in tools if (own := _offered(tool, edit)) is not None]
         if tools and not options["tools"]:
@@ -108,7 +113,7 @@ class ChatCall(Translation):
             self.usage = Usage(usage["input_tokens"], usage["output_tokens"], reads, writes)
 
     def _generation(self, generation: Any, edit: Editor) -> Any:
-        message = self._message(generation.message, edit)
+        message = walk_message(generation.message, self._signs, edit)
         if (data := generation.message.additional_kwargs.get("parsed")) is not None:
             extras = message.additional_kwargs | {"parsed": _parsed_again(data, edit)}
             message = changed(message, additional_kwargs=extras)
@@ -117,60 +122,6 @@ class ChatCall(Translation):
             message=changed(message, response_metadata=metadata),
             generation_info=edit.fields(_without_copies(generation.generation_info)),
         )
-
-    def _message(self, message: Any, edit: Editor) -> Any:
-        # Not `getattr` and `isinstance`, which are slow on Pydantic models.
-        own = vars(message)
-        role = own.get("role") or message.type.lower().removesuffix("messagechunk")
-        edit.role = _ROLES.get(role, "user")
-        read: Any = edit.text
-        if "tool_call_id" in own or role in ("tool", "function") or is_summary(message):
-            read = partial(edit.result, message.name, own.get("tool_call_id"))
-        content = message.content
-        if isinstance(content, str):
-            content = read(content)
-        else:
-            blocks = (self._part(block, read, edit) for block in content)
-            content = [block for block in blocks if block is not None]
-        fields = {
-            "content": content,
-            "name": message.name if read != edit.text else edit.fields(message.name),
-            "additional_kwargs": edit.fields(_without_copies(message.additional_kwargs)),
-        }
-        if own.get("tool_call_chunks"):
-            calls = [_call(call, edit) for call in message.tool_call_chunks]
-            fields |= {"tool_call_chunks": calls, "tool_calls": [], "invalid_tool_calls": []}
-            # Made anew, so that it parses its calls again.
-            return AIMessageChunk(**dict(message) | fields)
-        for kind in ("tool_calls", "invalid_tool_calls") if "tool_calls" in own else ():
-            fields[kind] = [_call(call, edit) for call in getattr(message, kind)]
-        return changed(message, **fields)
-
-    def _part(self, block: Any, read: Any, edit: Editor) -> Any:
-        if isinstance(block, str):
-            return read(block)
-        kind = block.get("type") or ""
-        if kind in _MEDIA or (kind == "text-plain" and "text" not in block):
-            return edit.media(block)
-        signed = block.get("reasoning_content")
-        if isinstance(signed, dict) and signed.get("text"):
-            text = edit.reasoning(signed["text"], self._is_signed)
-            return None if text is None else block | {"reasoning_content": signed | {"text": text}}
-        key = _STREAMED.get(kind.removesuffix("-plain"))
-        if key and isinstance(block.get(key), str):
-            is_text = key == "text"
-            text = read(block[key]) if is_text else edit.reasoning(block[key], self._signs(kind))
-        elif key := next((key for key in _ARGUMENTS if block.get(key)), None):
-            text = edit.call(block.get("name"), block.get("call_id") or block.get("id"), block[key])
-        elif kind.endswith("_result"):
-            key = "content" if "content" in block else "output"
-            text = edit.result(
-                None, block.get("tool_use_id") or block.get("tool_call_id"), block.get(key)
-            )
-        else:
-            return edit.fields(block)
-        rest = {name: block[name] for name in block if name not in (key, "type", "index", "name")}
-        return None if text is None and block.get(key) else block | edit.fields(rest) | {key: text}
 
     def _signs(self, kind: str) -> bool:
         return self._is_signed or (kind == "thinking" and "gemini" not in self._model)
@@ -237,6 +188,62 @@ class ChatCall(Translation):
 
 
 _REFUSED = {"finish_reason": "content_filter"}
+
+
+def walk_message(message: Any, signs: Signs, edit: Editor) -> Any:
+    # Not `getattr` and `isinstance`, which are slow on Pydantic models.
+    own = vars(message)
+    role = own.get("role") or message.type.lower().removesuffix("messagechunk")
+    edit.role = _ROLES.get(role, "user")
+    read: Any = edit.text
+    if "tool_call_id" in own or role in ("tool", "function") or _is_summary(message):
+        read = partial(edit.result, message.name, own.get("tool_call_id"))
+    content = message.content
+    if isinstance(content, str):
+        content = read(content)
+    else:
+        blocks = (_part(block, read, signs, edit) for block in content)
+        content = [block for block in blocks if block is not None]
+    fields = {
+        "content": content,
+        "name": message.name if read != edit.text else edit.fields(message.name),
+        "additional_kwargs": edit.fields(_without_copies(message.additional_kwargs)),
+    }
+    if own.get("tool_call_chunks"):
+        calls = [_call(call, edit) for call in message.tool_call_chunks]
+        fields |= {"tool_call_chunks": calls, "tool_calls": [], "invalid_tool_calls": []}
+        # Made anew, so that it parses its calls again.
+        return AIMessageChunk(**dict(message) | fields)
+    for kind in ("tool_calls", "invalid_tool_calls") if "tool_calls" in own else ():
+        fields[kind] = [_call(call, edit) for call in getattr(message, kind)]
+    return changed(message, **fields)
+
+
+def _part(block: Any, read: Any, signs: Signs, edit: Editor) -> Any:
+    if isinstance(block, str):
+        return read(block)
+    kind = block.get("type") or ""
+    if kind in _MEDIA or (kind == "text-plain" and "text" not in block):
+        return edit.media(block)
+    signed = block.get("reasoning_content")
+    if isinstance(signed, dict) and signed.get("text"):
+        text = edit.reasoning(signed["text"], signs("reasoning_content"))
+        return None if text is None else block | {"reasoning_content": signed | {"text": text}}
+    key = _STREAMED.get(kind.removesuffix("-plain"))
+    if key and isinstance(block.get(key), str):
+        is_text = key == "text"
+        text = read(block[key]) if is_text else edit.reasoning(block[key], signs(kind))
+    elif key := next((key for key in _ARGUMENTS if block.get(key)), None):
+        text = edit.call(block.get("name"), block.get("call_id") or block.get("id"), block[key])
+    elif kind.endswith("_result"):
+        key = "content" if "content" in block else "output"
+        text = edit.result(
+            None, block.get("tool_use_id") or block.get("tool_call_id"), block.get(key)
+        )
+    else:
+        return edit.fields(block)
+    rest = {name: block[name] for name in block if name not in (key, "type", "index", "name")}
+    return None if text is None and block.get(key) else block | edit.fields(rest) | {key: text}
 
 
 def _joined(chunks: list[ChatGenerationChunk]) -> ChatGenerationChunk:

@@ -58,6 +58,7 @@ def run_batch(batch: Batch, approver: str) -> Steps[list[Event]]:
 
 def _event(asked: ToolCall, result: CallResult, approver: str) -> Event:
     error, decision = result.error, result.decision
+    # Not `result.pending`: what waits may be a call that the tool itself made.
     if isinstance(error, ApprovalPending):
         return ApprovalRequested(
             asked.id,
@@ -68,7 +69,7 @@ def _event(asked: ToolCall, result: CallResult, approver: str) -> Event:
             decision.reasons,
             decision.strong_approval,
         )
-    value = error.to_dict() if error and result.value is None else json_form(result.value)
+    value = error.to_dict() if error and not result.is_error_result else json_form(result.value)
     try:
         msgspec.json.encode(value)
     except ValueError:

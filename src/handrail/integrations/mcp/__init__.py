@@ -7,10 +7,9 @@ from functools import partial
 from typing import Any
 
 from handrail.audit.canonical import digest
-from handrail.calls.approvals import Request
 from handrail.calls.tool import Tool
 from handrail.engine.conversation import Conversation, Treatment
-from handrail.engine.outcomes import Asker, CallResult
+from handrail.engine.outcomes import Asker
 from handrail.extras import needs
 from handrail.guard.guard import Guard
 from handrail.integrations.framework.adapter import (
@@ -19,12 +18,10 @@ from handrail.integrations.framework.adapter import (
     Pause,
     Refused,
     ToolUse,
-    as_text,
     new_thread,
 )
-from handrail.integrations.mcp.forms import agrees_in, form_for
 from handrail.integrations.mcp.payloads import SERIES, Payloads
-from handrail.integrations.mcp.schemas import fits, relaxed
+from handrail.integrations.mcp.results import error_result, fitted, relaxed, result_of
 from handrail.steps import Steps, arun
 from handrail.wire.slots import Json
 
@@ -36,7 +33,10 @@ with needs("mcp"):
     from mcp_types import URL_ELICITATION_REQUIRED
     from mcp_types.version import MODERN_PROTOCOL_VERSIONS
 
+    from handrail.integrations.mcp.forms import agrees_in, asker_by_form, form_for, may_ask
+
 Context = ServerRequestContext[Any, Any]
+_COMPLETE: Json = {"resultType": "complete"}
 _MOST_PAGES = 100
 _WORDS_OF = {"notifications/progress": "message", "notifications/message": "data"}
 
@@ -51,15 +51,14 @@ class Handrail:
     def __init__(
         self, guard: Guard, *, session: Callable[[Context], str | None] | None = None
     ) -> None:
-        self._adapter, self._session = (
-            Adapter(guard, "user of the MCP client", series=SERIES),
-            session,
-        )
+        self._adapter = Adapter(guard, "user of the MCP client", series=SERIES)
+        self._session = session
         self._process = new_thread()
         self._definitions: dict[str, Json] = {}
         self._described: dict[str, tuple[Json, Tool]] = {}
 
     async def __call__(self, ctx: Context, call_next: CallNext) -> Any:
+        """The server calls this with each request."""
         if ctx.method == "tools/list":
             return await self._listed(ctx, call_next)
         name = (ctx.params or {}).get("name")
@@ -69,12 +68,13 @@ class Handrail:
         tool = await self._definition(name, ctx, call_next)
         outgoing = OutgoingMiddleware(partial(self._notify, conversation, name))
         use = McpUse(self._adapter, conversation, tool, ctx, lambda own: outgoing(own, call_next))
+        policy, offered = self._adapter.engine.policy, ctx.session.client_capabilities
+        asks = offered is not None and may_ask(policy, _plain(offered))
+        is_stateless = ctx.protocol_version in MODERN_PROTOCOL_VERSIONS
+        asker = asker_by_form(self._adapter.name, partial(_show_form, ctx))
         try:
-            is_stateless = ctx.protocol_version in MODERN_PROTOCOL_VERSIONS
-            may_ask = self._shows_forms(ctx) and not is_stateless
-            asker = Asker(self._adapter.name, partial(_ask, ctx)) if may_ask else None
-            result = await use.result(asker, _answers(ctx))
-            if use.pause and is_stateless and self._shows_forms(ctx):
+            result = await use.result(asker if asks and not is_stateless else None, _answers(ctx))
+            if use.pause and asks and is_stateless:
                 result = await self._question(ctx, use.pause) or result
         except MCPError as error:
             raise await arun(self._shown_error(conversation, name, error)) from None
@@ -98,7 +98,7 @@ class Handrail:
         )
 
     async def _listed(self, ctx: Context, call_next: CallNext) -> Json:
-        listing, shown = plain(await call_next(ctx)), []
+        listing, shown = _plain(await call_next(ctx)), []
         for tool in listing.get("tools", ()):
             self._definitions[tool["name"]] = tool
             if (await arun(self._conversation(ctx).screen_tool(tool))).allowed:
@@ -115,7 +115,7 @@ class Handrail:
             for _ in range(_MOST_PAGES):
                 if name in self._definitions:
                     break
-                listing = plain(await call_next(replace(ctx, method="tools/list", params=params)))
+                listing = _plain(await call_next(replace(ctx, method="tools/list", params=params)))
                 self._definitions |= {tool["name"]: tool for tool in listing.get("tools", ())}
                 if not (cursor := listing.get("nextCursor")):
                     break
@@ -125,15 +125,6 @@ class Handrail:
         if name not in self._described or self._described[name][0] is not definition:
             self._described[name] = definition, self._adapter.engine.describe(definition)
         return self._described[name][1]
-
-    def _shows_forms(self, ctx: Context) -> bool:
-        abilities = ctx.session.client_capabilities
-        forms = abilities and abilities.elicitation
-        return bool(
-            forms
-            and (forms.form or not forms.url)
-            and self._adapter.engine.policy.proxy.client_approval
-        )
 
     async def _question(self, ctx: Context, pause: Pause) -> Json | None:
         """A stateless client is asked by a result, and answers in its next request."""
@@ -167,7 +158,7 @@ class Handrail:
         return MCPError(error.code, message, kept or data)
 
     def _hidden(self, conversation: Conversation, name: str, value: Any) -> Steps[Any]:
-        """The client's model reads this next, so restorable redaction happens here."""
+        """The client's model reads `value` next, so personal data is hidden here."""
         screened = yield from conversation.screen(
             value, "tool_result", name, Treatment(for_model=True)
         )
@@ -184,27 +175,16 @@ class Handrail:
         try:
             hidden = yield from self._hidden(conversation, name, fields)
         except Refused as refusal:
-            return text_result(refusal.text, True)
+            return _COMPLETE | error_result(refusal.text)
         if hidden is not fields:
             result = result | hidden
-        schema = self._definitions.get(name, {}).get("outputSchema")
-        is_edited = result is not use.received
-        if (
-            schema
-            and is_edited
-            and not (result.get("isError") or fits(result.get("structuredContent"), schema))
-        ):
-            note = (
-                "This is marked as an error only because it does not fit the tool's output schema."
-            )
-            content = [*result["content"], {"type": "text", "text": note}]
-            result = {key: result[key] for key in result if key != "structuredContent"}
-            result |= {"content": content, "isError": True}
+        if result is not use.received:
+            result = fitted(result, self._definitions.get(name, {}).get("outputSchema"))
         return use.with_payloads(result)
 
 
 class McpUse:
-    """One `tools/call`, through the gate."""
+    """One `tools/call` on its way through the guard."""
 
     def __init__(
         self,
@@ -235,12 +215,12 @@ class McpUse:
             await arun(use.answer(agrees))
             del self._params["inputResponses"]
         try:
-            await arun(use.run(asker=asker))
+            result = await arun(use.run(asker=asker))
         except Refused as refusal:
             self.pause = refusal.pause
-            return text_result(refusal.text, True)
-        assert use.result
-        return _as_result(use.result)
+            return _COMPLETE | error_result(refusal.text)
+        answer = result_of(result, self._params["name"], result.edit_note, is_structured=True)
+        return answer if answer is self.received else _COMPLETE | answer
 
     def with_payloads(self, result: Json) -> Json:
         if self._payloads:
@@ -249,43 +229,20 @@ class McpUse:
 
     async def _execute(self, arguments: Arguments) -> Json:
         ctx = replace(self._ctx, params=self._params | {"arguments": arguments})
-        self.received = plain(await self._call_next(ctx))
+        self.received = _plain(await self._call_next(ctx))
         self._payloads = Payloads(self.received)
         return self.received
 
 
-def _as_result(result: CallResult) -> Json:
-    value = result.tool_value
-    if result.faked:
-        return text_result(as_text(value), False) | {"structuredContent": value}
-    shown: Json = text_result(value, True) if result.withheld else value
-    if note := result.edit_note:
-        return shown | {"content": [*shown["content"], {"type": "text", "text": as_text(note)}]}
-    return shown
+async def _show_form(ctx: Context, _request_id: str, form: Json) -> Json:
+    message, schema = form["params"]["message"], form["params"]["requestedSchema"]
+    return _plain(await ctx.session.elicit_form(message, schema, ctx.request_id))
 
 
-async def _ask(ctx: Context, request: Request) -> bool | None:
-    form = form_for(request)["params"]
-    with suppress(MCPError):
-        return agrees_in(
-            plain(
-                await ctx.session.elicit_form(
-                    form["message"], form["requestedSchema"], ctx.request_id
-                )
-            )
-        )
-    return None
-
-
-def plain(result: Any) -> Json:
+def _plain(result: Any) -> Json:
     if isinstance(result, dict):
         return result
     return result.model_dump(mode="json", by_alias=True, exclude_none=True)  # type: ignore[no-any-return]
-
-
-def text_result(text: str, is_error: bool) -> Json:
-    content = [{"type": "text", "text": text}]
-    return {"resultType": "complete", "content": content, "isError": is_error}
 
 
 def _answers(ctx: Context) -> Mapping[str, Any]:

@@ -1,7 +1,15 @@
 """The form that asks the person at an MCP client for an approval."""
 
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
+
+from mcp.shared.exceptions import MCPError
+
 from handrail.audit.rendering import printable
 from handrail.calls.approvals import Request
+from handrail.engine.outcomes import Asker
+from handrail.errors import GuardError
+from handrail.policy import Policy
 from handrail.wire.slots import Json, text_at
 
 _LONGEST_VALUE = 2000
@@ -11,6 +19,24 @@ _FORM = {
     "properties": {"approve": {"type": "boolean", "title": "Allow this call", "default": False}},
     "required": ["approve"],
 }
+
+
+def may_ask(policy: Policy, capabilities: Json) -> bool:
+    """Whether a client shows forms, and the policy lets its user approve calls."""
+    modes = capabilities.get("elicitation")
+    shows_forms = type(modes) is dict and ("form" in modes or "url" not in modes)
+    return shows_forms and policy.proxy.client_approval
+
+
+def asker_by_form(by: str, show: Callable[[str, Json], Awaitable[Json]]) -> Asker:
+    """`show` takes a request's id and its form, and gives the client's answer."""
+
+    async def ask(request: Request) -> bool | None:
+        with suppress(MCPError, GuardError):
+            return agrees_in(await show(request.id, form_for(request)))
+        return None
+
+    return Asker(by, ask)
 
 
 def form_for(request: Request) -> Json:

@@ -204,7 +204,7 @@ class _Run:
         if self._waiting.pop(call_id, None):
             await arun(use.answer(True))
         try:
-            return await arun(use.run())
+            return (await arun(use.run())).value
         except Refused as refusal:
             return refusal.text
 

@@ -1,6 +1,7 @@
 """Pydantic AI: `Agent(model, capabilities=[Handrail(guard)])`."""
 
 from copy import copy
+from functools import partial
 from typing import Any, Self
 
 from pydantic_core import to_jsonable_python
@@ -8,8 +9,8 @@ from pydantic_core import to_jsonable_python
 from handrail.engine.conversation import Conversation
 from handrail.extras import needs
 from handrail.guard.guard import Guard
-from handrail.integrations.framework.adapter import Adapter, Arguments, History, Refused, ToolUse
-from handrail.integrations.framework.translation import changed
+from handrail.integrations.framework.adapter import Adapter, Arguments, Refused, ToolUse
+from handrail.integrations.framework.translation import Editor, changed, recall
 from handrail.steps import arun
 
 with needs("pydantic-ai"):
@@ -21,6 +22,7 @@ with needs("pydantic-ai"):
     from pydantic_ai.output import OutputContext
 
     from handrail.integrations.pydantic_ai.models import GuardedModel
+    from handrail.integrations.pydantic_ai.parts import walk_message
     from handrail.integrations.pydantic_ai.private import can_pause
 
 
@@ -65,10 +67,10 @@ class Handrail(AbstractCapability[Any]):
         call_id = call.tool_call_id if ctx.tool_call_approved or can_pause(ctx) else None
         use = ToolUse(self._adapter, conversation, call.tool_name, given, call_id, execute)
         if ctx.tool_call_approved:
-            await arun(self._adapter.recall(conversation, lambda: _history(ctx.messages)))
+            await arun(recall(self._adapter, conversation, partial(self._walk, ctx.messages)))
             await arun(use.answer(True))
         try:
-            value = await arun(use.run())
+            value = (await arun(use.run())).value
         except Refused as refusal:
             if refusal.pause:
                 raise ApprovalRequired(refusal.pause.to_dict()) from None
@@ -104,28 +106,16 @@ class Handrail(AbstractCapability[Any]):
             execute,
         )
         try:
-            faked = await arun(use.run())
+            result = await arun(use.run())
         except Refused as refusal:
             raise ModelRetry(refusal.text) from None
-        return returned[0] if returned else faked
+        return result.value if result.faked else returned[0]
+
+    def _walk(self, messages: list[m.ModelMessage], edit: Editor) -> list[Any]:
+        return [walk_message(message, self._prompt, edit) for message in messages]
 
     def _conversation_of(self, ctx: RunContext[Any]) -> Conversation:
         return self._adapter.conversation(ctx.conversation_id or ctx.run_id, ctx.user_id)
-
-
-def _history(messages: list[m.ModelMessage]) -> History:
-    said, results = [], []
-    for message in messages:
-        answered = None
-        for part in message.parts:
-            if isinstance(part, m.ToolReturnPart):
-                results.append((answered := part.tool_name, part.content))
-            elif isinstance(part, m.UserPromptPart) and answered:
-                results.append((answered, part.content))
-            elif isinstance(part, m.UserPromptPart | m.SystemPromptPart):
-                items = [part.content] if isinstance(part.content, str) else part.content
-                said += [item for item in items if isinstance(item, str)]
-    return said, results
 
 
 def _named(value: Any, context: Any) -> Arguments:

@@ -29,9 +29,9 @@ from handrail.integrations.framework.translation import (
 )
 from handrail.integrations.pydantic_ai.parts import (
     offered,
-    request_part,
     response_part,
     usage_of,
+    walk_message,
     without_copies,
 )
 from handrail.integrations.pydantic_ai.private import parts_of
@@ -133,11 +133,7 @@ class _Call(Translation):
             wants_json=parameters.output_mode in ("native", "prompted"),
             codec=codec,
         )
-        self._given, self._name, self._prompt = (
-            (messages, settings, parameters),
-            model.model_name,
-            model.prompt,
-        )
+        self._given, self._prompt = (messages, settings, parameters), model.prompt
         self.inner: StreamedResponse | None = None
         self.is_answer = {tool.name for tool in parameters.output_tools}.__contains__
         self._held: dict[int, Any] = {}
@@ -158,30 +154,16 @@ class _Call(Translation):
                 t for t in parameters.native_tools if edit.definition(t.kind, {"name": t.kind})
             ],
         )
-        return [self._message(message, edit) for message in messages], settings, parameters
+        return (
+            [walk_message(message, self._prompt, edit) for message in messages],
+            settings,
+            parameters,
+        )
 
     def walk_reply(self, response: m.ModelResponse, edit: Editor) -> m.ModelResponse:
         self.usage = usage_of(response.usage)
         details = edit.fields(without_copies(response.provider_details))
-        return changed(self._message(response, edit), provider_details=details)  # type: ignore[no-any-return]
-
-    def _message(self, message: m.ModelMessage, edit: Editor) -> Any:
-        if isinstance(message, m.ModelResponse):
-            edit.role = "assistant"
-            is_signed = signs_reasoning(message.provider_name, message.model_name)
-            said = (response_part(part, is_signed, edit) for part in message.parts)
-            return changed(message, parts=[part for part in said if part])
-        edit.role = "system"
-        instructions = edit.text(message.instructions)
-        parts, answered = [], None
-        for part in message.parts:
-            edit.role = "user" if isinstance(part, m.UserPromptPart | m.SpeechPart) else "system"
-            if isinstance(part, m.ToolReturnPart):
-                answered = part
-            # What a tool returns as `ToolReturn.content` arrives in the user's name.
-            is_from_tool = isinstance(part, m.UserPromptPart) and part.content != self._prompt
-            parts.append(request_part(part, answered if is_from_tool else None, edit))
-        return changed(message, parts=parts, instructions=instructions)
+        return changed(walk_message(response, self._prompt, edit), provider_details=details)  # type: ignore[no-any-return]
 
     def split(self, event: Any) -> Iterator[Step]:
         if isinstance(event, m.PartStartEvent):
@@ -256,7 +238,7 @@ class _Call(Translation):
 
     def refusal_reply(self, message: str) -> m.ModelResponse:
         # Not marked `content_filter`, which Pydantic AI would turn back into an error.
-        return m.ModelResponse([m.TextPart(message)], model_name=self._name, finish_reason="stop")
+        return m.ModelResponse([m.TextPart(message)], model_name=self._model, finish_reason="stop")
 
     def refusal_events(self, message: str) -> Iterable[Any]:
         return parts_of(self.outer).handle_text_delta(vendor_part_id=None, content=message)

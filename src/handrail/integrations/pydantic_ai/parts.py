@@ -1,4 +1,4 @@
-"""The parts of Pydantic AI's messages, for an `Editor` to read."""
+"""Pydantic AI's messages and their parts, for an `Editor` to read."""
 
 from collections.abc import Iterator
 from functools import partial
@@ -8,7 +8,7 @@ from pydantic_ai import ToolDefinition
 from pydantic_ai import messages as m
 from pydantic_ai.usage import RequestUsage
 
-from handrail.integrations.framework.translation import Editor, changed
+from handrail.integrations.framework.translation import Editor, changed, signs_reasoning
 from handrail.wire.codec import Usage
 
 
@@ -21,7 +21,27 @@ def offered(tools: list[ToolDefinition], edit: Editor) -> Iterator[ToolDefinitio
             )
 
 
-def request_part(part: Any, answered: m.ToolReturnPart | None, edit: Editor) -> Any:
+def walk_message(message: m.ModelMessage, prompt: object, edit: Editor) -> Any:
+    """`prompt` is what the user gave this run."""
+    if isinstance(message, m.ModelResponse):
+        edit.role = "assistant"
+        is_signed = signs_reasoning(message.provider_name, message.model_name)
+        said = (response_part(part, is_signed, edit) for part in message.parts)
+        return changed(message, parts=[part for part in said if part])
+    edit.role = "system"
+    instructions = edit.text(message.instructions)
+    parts, answered = [], None
+    for part in message.parts:
+        edit.role = "user" if isinstance(part, m.UserPromptPart | m.SpeechPart) else "system"
+        if isinstance(part, m.ToolReturnPart):
+            answered = part
+        # What a tool returns as `ToolReturn.content` arrives in the user's name.
+        is_from_tool = isinstance(part, m.UserPromptPart) and part.content != prompt
+        parts.append(_request_part(part, answered if is_from_tool else None, edit))
+    return changed(message, parts=parts, instructions=instructions)
+
+
+def _request_part(part: Any, answered: m.ToolReturnPart | None, edit: Editor) -> Any:
     if isinstance(part, m.ToolReturnPart):
         return _tool_return(part, edit)
     if isinstance(part, m.RetryPromptPart) and part.tool_name:

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from pydantic_ai._parts_manager import ModelResponsePartsManager
 from pydantic_ai.models import StreamedResponse
 
 
@@ -14,6 +15,6 @@ def can_pause(ctx: Any) -> bool:
     )
 
 
-def parts_of(stream: StreamedResponse) -> Any:
+def parts_of(stream: StreamedResponse) -> ModelResponsePartsManager:
     """The manager through which a stream builds its parts and their events."""
     return stream._parts_manager

@@ -15,7 +15,6 @@ from handrail.guard.guard import Guard
 from handrail.integrations.framework.adapter import (
     Adapter,
     Arguments,
-    History,
     Refused,
     ToolUse,
     arguments_of,
@@ -30,6 +29,7 @@ from handrail.integrations.framework.translation import (
     Translation,
     Whole,
     changed,
+    recall,
     signs_reasoning,
     unread,
 )
@@ -105,12 +105,6 @@ class _Run:
         call = _GuardedCall(self, part, tool)
         return GatedToolCall(call) if tool.require_approval else call
 
-    def history(self) -> History:
-        parts = [(message.role, part) for message in self.earlier for part in message.parts]
-        said = [p.text for role, p in parts if p.kind == "text" and role in ("system", "user")]
-        results = (part for _, part in parts if part.kind == "tool_result")
-        return said, [(part.tool_name, part.get_model_input()) for part in results]
-
 
 _RUNS: ContextVar[tuple[tuple[Any, _Run], ...]] = ContextVar("handrail_ai_runs", default=())
 
@@ -133,7 +127,7 @@ class _GuardedCall(BoundToolCall):  # type: ignore[misc,unused-ignore]
                 raise returned.exception
             return returned.results[0].get_model_input()
 
-        await arun(run.adapter.recall(run.conversation, run.history))
+        await arun(recall(run.adapter, run.conversation, partial(_walk, run.earlier, False)))
         while True:
             arguments = {**given, **overrides} if isinstance(given, dict) else given
             use = ToolUse(run.adapter, run.conversation, self.name, arguments, self.id, execute)
@@ -147,7 +141,7 @@ class _GuardedCall(BoundToolCall):  # type: ignore[misc,unused-ignore]
                         tool_call_id=self.id,
                     )
                     await arun(use.answer(answer.granted))
-                value = await arun(use.run())
+                result = await arun(use.run())
                 break
             except HookDeferredException as deferred:
                 return deferred_tool_result(deferred.hook, **names)
@@ -158,9 +152,9 @@ class _GuardedCall(BoundToolCall):  # type: ignore[misc,unused-ignore]
                 if returned is None or error is not returned.exception:
                     raise
                 return returned
-        if returned is not None and value is returned.results[0].get_model_input():
+        if returned is not None and result.value is returned.results[0].get_model_input():
             return returned
-        return ai.tool_result(result=value, **names)
+        return ai.tool_result(result=result.value, **names)
 
 
 class _Protocol(ProviderProtocol[Any]):  # type: ignore[misc,unused-ignore]
@@ -197,36 +191,8 @@ class _Call(Translation):
 
     def walk_request(self, edit: Editor) -> dict[str, Any]:
         tools = [own for tool in self._options.get("tools") or () if (own := _offered(tool, edit))]
-        history = []
-        for message in self._history:
-            edit.role = message.role if message.role in ("system", "user") else "assistant"
-            parts = [own for part in message.parts if (own := self._part(part, edit))]
-            history.append(changed(message, parts=parts))
+        history = _walk(self._history, self._is_signed, edit)
         return self._options | {"messages": history, "tools": tools or None}
-
-    def _part(self, part: Any, edit: Editor) -> Any:
-        match part.kind:
-            case "text":
-                return changed(part, text=edit.text(part.text))
-            case "reasoning":
-                text = edit.reasoning(part.text, self._is_signed)
-                return None if text is None else changed(part, text=text)
-            case "tool_call" | "builtin_tool_call":
-                arguments = edit.call(part.tool_name, part.tool_call_id, part.tool_args)
-                return changed(part, tool_args=arguments)
-            case "tool_result":
-                value = part.get_model_input()
-                shown = _result(
-                    value, partial(edit.result, part.tool_name, part.tool_call_id), edit
-                )
-                return part if shown is value else changed(part, result=shown, model_input=shown)
-            case "builtin_tool_return":
-                return changed(
-                    part, result=edit.result(part.tool_name, part.tool_call_id, part.result)
-                )
-            case "hook":
-                return part
-        return edit.media(part)
 
     def walk_reply(self, response: Any, edit: Editor) -> Any:
         return changed(response, provider_metadata=edit.fields(response.provider_metadata))
@@ -249,7 +215,9 @@ class _Call(Translation):
         elif subject in ("text", "reasoning") and phase == "end":
             yield from (Flush((subject, event.block_id)), whole)
         elif event.kind == "builtin_tool_result":
-            yield Whole(lambda edit: changed(event, result=self._part(event.result, edit)))
+            yield Whole(
+                lambda edit: changed(event, result=_part(event.result, self._is_signed, edit))
+            )
         elif subject in ("tool", "builtin_tool"):
             yield from self._split_call(event, phase)
         elif event.kind == "stream_end":
@@ -287,6 +255,36 @@ class _Call(Translation):
         return [events.TextStart(**block), said, events.TextEnd(**block), end]
 
     refusal_events = refusal_reply
+
+
+def _walk(history: list[Any], is_signed: bool, edit: Editor) -> list[Any]:
+    walked = []
+    for message in history:
+        edit.role = message.role if message.role in ("system", "user") else "assistant"
+        parts = [own for part in message.parts if (own := _part(part, is_signed, edit))]
+        walked.append(changed(message, parts=parts))
+    return walked
+
+
+def _part(part: Any, is_signed: bool, edit: Editor) -> Any:
+    match part.kind:
+        case "text":
+            return changed(part, text=edit.text(part.text))
+        case "reasoning":
+            text = edit.reasoning(part.text, is_signed)
+            return None if text is None else changed(part, text=text)
+        case "tool_call" | "builtin_tool_call":
+            arguments = edit.call(part.tool_name, part.tool_call_id, part.tool_args)
+            return changed(part, tool_args=arguments)
+        case "tool_result":
+            value = part.get_model_input()
+            shown = _result(value, partial(edit.result, part.tool_name, part.tool_call_id), edit)
+            return part if shown is value else changed(part, result=shown, model_input=shown)
+        case "builtin_tool_return":
+            return changed(part, result=edit.result(part.tool_name, part.tool_call_id, part.result))
+        case "hook":
+            return part
+    return edit.media(part)
 
 
 def _result(value: Any, read: Any, edit: Editor) -> Any:

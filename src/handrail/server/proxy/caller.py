@@ -37,11 +37,6 @@ class Caller:
     def is_stateless(self) -> bool:
         return self.version in MODERN_PROTOCOL_VERSIONS
 
-    @property
-    def shows_forms(self) -> bool:
-        modes = self.capabilities.get("elicitation")
-        return type(modes) is dict and ("form" in modes or "url" not in modes)
-
     async def ask(self, questions: dict[str, Json]) -> dict[str, Json]:
         """Each question has a `method` and `params`, and its answer comes under the same key."""
         for question in questions.values():

@@ -5,22 +5,14 @@ import sys
 from collections.abc import Callable
 from urllib.parse import unquote
 
-from mcp.shared.exceptions import MCPError
 from msgspec.structs import replace
 
 from handrail.calls.tool import Tool, describe_tool
-from handrail.integrations.mcp.payloads import Payloads
-from handrail.server.proxy.approving import run_guarded
+from handrail.integrations.mcp.results import withheld
 from handrail.server.proxy.caller import Caller
-from handrail.server.proxy.protocol import (
-    Json,
-    error_fields,
-    error_from,
-    onward,
-    refusal_from,
-    without,
-)
-from handrail.server.proxy.runs import Runs, withheld
+from handrail.server.proxy.forwarding import forward
+from handrail.server.proxy.protocol import Json, onward, refusal_from, without
+from handrail.server.proxy.runs import Runs
 from handrail.server.proxy.upstream import Upstream
 
 # In `notes://inbox/1`, `inbox` is no host. A URI may also wrap the address that its server opens.
@@ -43,47 +35,31 @@ class Fetch:
         if file := _FILE.match(uri):
             arguments["path"] = unquote(file[1])
         tool = replace(self._tool("resources/read"), authority=("url",), restores=False)
-        return await self._run("resources/read", tool, arguments, lambda own: {"uri": own["uri"]})
+        return await self._run(tool, arguments, lambda own: {"uri": own["uri"]})
 
     async def prompt(self, name: str, arguments: Json) -> Json:
         def params(own: Json) -> Json:
             return {"name": name} | ({"arguments": own["arguments"]} if arguments else {})
 
         given = {"prompt": name, "arguments": arguments}
-        return await self._run("prompts/get", self._tool("prompts/get"), given, params)
+        return await self._run(self._tool("prompts/get"), given, params)
 
     def _tool(self, method: str) -> Tool:
         tool = describe_tool(method, self._runs.policy, annotations={"readOnlyHint": True})
         # An application may attach the same resource to every turn, which is no loop.
         return replace(tool, kind="read", is_always_faked=False, max_repeats=sys.maxsize)
 
-    async def _run(
-        self, method: str, tool: Tool, arguments: Json, params: Callable[[Json], Json]
-    ) -> Json:
-        caller, payloads, code = self._caller, Payloads(None), None
+    async def _run(self, tool: Tool, arguments: Json, params: Callable[[Json], Json]) -> Json:
+        caller, upstream = self._caller, self._upstream
 
-        async def execute(permitted: Json) -> Json:
-            nonlocal payloads, code
-            rest = self._rest and await caller.run.release(method, self._rest)
-            try:
-                received = await self._upstream.request(method, params(permitted) | rest, caller)
-            except MCPError as error:
-                code = error.code
-                return {"isError": True, **error_fields(error)}
-            payloads = Payloads(received)
-            return received
+        async def send(permitted: Json) -> Json:
+            rest = self._rest and await caller.run.release(tool.name, self._rest)
+            return await upstream.request(tool.name, params(permitted) | rest, caller)
 
-        result = await run_guarded(
-            self._runs, caller, tool, arguments, execute, self._upstream.name
-        )
-        shown = result.tool_value
-        if result.error and not result.is_error_result:
-            # A reason may quote an argument, in which placeholders have been restored.
-            raise refusal_from(await caller.run.show(method, result.error.to_dict()))
+        result, _, refusal = await forward(self._runs, caller, tool, arguments, send, upstream.name)
+        if refusal:
+            raise refusal_from(refusal)
         if result.withheld:
-            raise withheld(shown)
-        if code is not None:
-            raise error_from(shown | {"code": code})
-        payloads.put_back(shown)
-        answer: Json = shown
+            raise withheld(result.tool_value)
+        answer: Json = result.tool_value
         return answer

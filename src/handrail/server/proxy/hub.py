@@ -17,7 +17,7 @@ from pydantic import ValidationError
 
 from handrail.calls.agents import scope_refusal
 from handrail.errors import GuardError
-from handrail.integrations.mcp import schemas
+from handrail.integrations.mcp.results import relaxed
 from handrail.policy import proxy as settings_of
 from handrail.server.proxy.caller import Caller
 from handrail.server.proxy.calling import ToolCall
@@ -292,5 +292,5 @@ def _advertised(entry: Entry, caller: Caller) -> Json:
     tool = without(entry.definition, "execution", "outputSchema") | {"name": entry.name}
     schema = object_at(entry.definition, "outputSchema")
     if schema and (caller.is_stateless or schema.get("type") == "object"):
-        tool["outputSchema"] = schemas.relaxed(schema)
+        tool["outputSchema"] = relaxed(schema)
     return tool

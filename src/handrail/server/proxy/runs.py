@@ -18,9 +18,9 @@ from handrail.content.vault import Vault
 from handrail.engine.conversation import Conversation, Screening, Treatment
 from handrail.engine.core import Engine
 from handrail.engine.standing import Standing
-from handrail.errors import GuardError
 from handrail.guard.guard import Guard
 from handrail.integrations.mcp.payloads import SERIES, Payloads
+from handrail.integrations.mcp.results import withheld
 from handrail.policy import Policy
 from handrail.policy.content import Stage
 from handrail.policy.operations import Mode
@@ -37,11 +37,6 @@ _MOST_WITH_TEXT = 32
 _MOST_SCREENINGS = 10_000
 _FOR_MODEL = Treatment(for_model=True)
 _AS_DEFINITIONS = Treatment(for_model=True, only_hides=True, walk=edit_prose)
-
-
-def withheld(message: str) -> GuardError:
-    fix = "The request itself was carried out. Tell the user that its result was withheld."
-    return GuardError("CONTENT_BLOCKED", message, fix)
 
 
 class Run:
