@@ -7,7 +7,6 @@ from handrail.wire.anthropic_stream import AnthropicStream
 from handrail.wire.codec import (
     Codec,
     Definition,
-    ReplyGuard,
     ToolChoice,
     Usage,
     count,
@@ -23,6 +22,7 @@ _SOURCES: dict[str | None, Source] = {"system": "system", "assistant": "assistan
 
 class Anthropic(Codec):
     provider = "anthropic"
+    stream_codec = AnthropicStream
 
     def request_slots(self, body: Json) -> list[Slot]:
         found, settings = Collector(claim), Origin("setting", "system")
@@ -93,9 +93,6 @@ class Anthropic(Codec):
         kind, name = (text_at(body, "tool_choice", key) for key in ("type", "name"))
         return ToolChoice(kind in ("any", "tool"), [name])
 
-    def stream(self, guard: ReplyGuard) -> AnthropicStream:
-        return AnthropicStream(guard)
-
     def refuse(self, reply: Json, message: str) -> Json:
         blank = {"id": "msg_handrail", "type": "message", "role": "assistant", "model": ""}
         blank |= {key: reply[key] for key in blank.keys() & reply.keys()}
@@ -156,8 +153,3 @@ class Anthropic(Codec):
 
     def error_frame(self, error: GuardError) -> Frame:
         return event({"type": "error", "error": error_body(error)})
-
-
-class AnthropicTokenCount(Anthropic):
-    operation = "count_tokens"
-    generates = is_billed = False

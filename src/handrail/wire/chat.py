@@ -8,7 +8,6 @@ from handrail.wire.chat_stream import ChatStream
 from handrail.wire.codec import (
     Codec,
     Definition,
-    ReplyGuard,
     ToolChoice,
     Usage,
     count,
@@ -30,6 +29,7 @@ _SOURCES: dict[str | None, Source] = {
 
 class Chat(Codec):
     provider = "openai"
+    stream_codec = ChatStream
 
     def request_slots(self, body: Json) -> list[Slot]:
         found = Collector(claim)
@@ -95,9 +95,6 @@ class Chat(Codec):
             return ToolChoice(choice == "required", [text_at(body, "function_call", "name")])
         allowed = objects((choice.get("allowed_tools") or {}).get("tools"))
         return ToolChoice(False, [_tool_name(item) for item in allowed or [choice]])
-
-    def stream(self, guard: ReplyGuard) -> ChatStream:
-        return ChatStream(guard)
 
     def refuse(self, reply: Json, message: str) -> Json:
         answer = {

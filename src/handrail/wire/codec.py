@@ -78,11 +78,14 @@ class StreamCodec(ABC):
 class Codec(ABC):
     provider: ClassVar[str]
     """Whose price list to look in first."""
-    operation: ClassVar[str] = "chat"
-    """As OpenTelemetry's conventions for generative AI name it."""
-    generates: ClassVar[bool] = True
-    """False where the model only reads, as for embeddings."""
-    is_billed: ClassVar[bool] = True
+    stream_codec: ClassVar[type[StreamCodec]]
+
+    def __init__(self, operation: str = "chat") -> None:
+        self.operation = operation
+        """As OpenTelemetry's conventions for generative AI name it."""
+        self.generates = operation not in ("embeddings", "count_tokens")
+        """False where the model only reads, as for embeddings."""
+        self.is_billed = operation != "count_tokens"
 
     @abstractmethod
     def request_slots(self, body: Json) -> list[Slot]:
@@ -107,9 +110,6 @@ class Codec(ABC):
     @abstractmethod
     def output_limit(self, body: Json) -> tuple[int | None, int]:
         """The most tokens for each answer, if the request says, and the number of answers."""
-
-    @abstractmethod
-    def stream(self, guard: ReplyGuard) -> StreamCodec: ...
 
     @abstractmethod
     def refuse(self, reply: Json, message: str) -> Json:

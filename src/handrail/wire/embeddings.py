@@ -6,8 +6,6 @@ from handrail.wire.slots import Collector, Json, Origin, Slot
 
 
 class Embeddings(Chat):
-    operation, generates = "embeddings", False
-
     def request_slots(self, body: Json) -> list[Slot]:
         found, given = Collector(claim), body.get("input")
         # Tokens are text that cannot be read.

@@ -5,7 +5,6 @@ from handrail.wire.bodies import dump
 from handrail.wire.codec import (
     Codec,
     Definition,
-    ReplyGuard,
     ToolChoice,
     Usage,
     count,
@@ -19,7 +18,8 @@ from handrail.wire.sse import Frame
 
 
 class Gemini(Codec):
-    provider, operation = "google", "generate_content"
+    provider = "google"
+    stream_codec = GeminiStream
 
     def request_slots(self, body: Json) -> list[Slot]:
         found, settings = Collector(claim), Origin("setting", "system")
@@ -103,9 +103,6 @@ class Gemini(Codec):
             field(config, "mode") == "ANY", field(config, "allowedFunctionNames") or []
         )
 
-    def stream(self, guard: ReplyGuard) -> GeminiStream:
-        return GeminiStream(guard)
-
     def refuse(self, reply: Json, message: str) -> Json:
         envelope = {
             key: reply[key]
@@ -125,12 +122,3 @@ class Gemini(Codec):
         return Frame(
             b"", dump({"error": {**error_body(error), "code": 400, "status": "INVALID_ARGUMENT"}})
         )
-
-
-class GeminiEmbeddings(Gemini):
-    operation, generates = "embeddings", False
-
-
-class GeminiTokenCount(Gemini):
-    operation = "count_tokens"
-    generates = is_billed = False

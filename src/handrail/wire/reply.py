@@ -67,7 +67,7 @@ class Reply:
     @cached_property
     def stream(self) -> StreamCodec:
         """Made on demand: it refers back to this, so only the garbage collector frees the two."""
-        return self._codec.stream(self)
+        return self._codec.stream_codec(self)
 
     def whole(self, body: Json) -> Steps[None]:
         """Guard a complete reply, in place."""

@@ -4,7 +4,6 @@ from handrail.errors import GuardError
 from handrail.wire.codec import (
     Codec,
     Definition,
-    ReplyGuard,
     ToolChoice,
     Usage,
     count,
@@ -21,6 +20,7 @@ from handrail.wire.sse import Frame
 
 class Responses(Codec):
     provider = "openai"
+    stream_codec = ResponsesStream
 
     def request_slots(self, body: Json) -> list[Slot]:
         found, settings = Collector(claim), Origin("setting", "system")
@@ -86,9 +86,6 @@ class Responses(Codec):
             False, [_tool_name(item) for item in objects(choice.get("tools")) or [choice]]
         )
 
-    def stream(self, guard: ReplyGuard) -> ResponsesStream:
-        return ResponsesStream(guard)
-
     def refuse(self, reply: Json, message: str) -> Json:
         blank = {
             "id": "resp_handrail",
@@ -146,11 +143,6 @@ class Responses(Codec):
         return event(
             {"type": "error", "code": body["code"], "message": body["message"], "error": body}
         )
-
-
-class ResponsesTokenCount(Responses):
-    operation = "count_tokens"
-    generates = is_billed = False
 
 
 def _items(body: Json) -> list[Json]:

@@ -6,31 +6,31 @@ from typing import NamedTuple
 
 from handrail.errors import GuardError
 from handrail.policy.base import NamePatterns
-from handrail.wire.anthropic import Anthropic, AnthropicTokenCount
+from handrail.wire.anthropic import Anthropic
 from handrail.wire.chat import Chat
 from handrail.wire.codec import Codec
 from handrail.wire.embeddings import Embeddings
-from handrail.wire.gemini import Gemini, GeminiEmbeddings, GeminiTokenCount
-from handrail.wire.responses import Responses, ResponsesTokenCount
+from handrail.wire.gemini import Gemini
+from handrail.wire.responses import Responses
 
 CODECS: dict[str, Codec] = {
     "openai": Chat(),
     "responses": Responses(),
     "anthropic": Anthropic(),
-    "gemini": Gemini(),
+    "gemini": Gemini("generate_content"),
 }
 
 _MODEL = r"/(?P<model>[^/]+)"
 _ROUTES: dict[str, Codec] = {
     "/chat/completions": CODECS["openai"],
     "/responses": CODECS["responses"],
-    "/responses/input_tokens": ResponsesTokenCount(),
-    "/embeddings": Embeddings(),
+    "/responses/input_tokens": Responses("count_tokens"),
+    "/embeddings": Embeddings("embeddings"),
     "/v1/messages": CODECS["anthropic"],
-    "/v1/messages/count_tokens": AnthropicTokenCount(),
+    "/v1/messages/count_tokens": Anthropic("count_tokens"),
     f"{_MODEL}:(?:generateContent|(?P<stream>streamGenerateContent))": CODECS["gemini"],
-    f"{_MODEL}:(?:embedContent|batchEmbedContents)": GeminiEmbeddings(),
-    f"{_MODEL}:(?:countTokens|computeTokens)": GeminiTokenCount(),
+    f"{_MODEL}:(?:embedContent|batchEmbedContents)": Gemini("embeddings"),
+    f"{_MODEL}:(?:countTokens|computeTokens)": Gemini("count_tokens"),
 }
 _WITHOUT_CONTENT = re.compile(r"/models(?:/[^/]*)?\Z")
 

@@ -9,7 +9,7 @@ from collections.abc import Hashable
 from handrail.steps import Steps
 from handrail.wire.bodies import dump, load
 from handrail.wire.chat import Chat
-from handrail.wire.codec import Codec, ReplyGuard, StreamCodec, mark_turn
+from handrail.wire.codec import Codec, StreamCodec, mark_turn
 from handrail.wire.slots import Collector, Json, Origin, Slot
 from handrail.wire.sse import Frame
 
@@ -56,6 +56,8 @@ class _Stream(StreamCodec):
 
 
 class PiecesCodec(Chat):
+    stream_codec = _Stream
+
     def request_slots(self, body: Json) -> list[Slot]:
         spoken = _slots(body["pieces"])
         mark_turn(spoken)
@@ -68,9 +70,6 @@ class PiecesCodec(Chat):
         for slot in slots:
             slot.holder["text"] = None
 
-    def stream(self, guard: ReplyGuard) -> StreamCodec:  # type: ignore[override]
-        return _Stream(guard)
-
     def refuse(self, reply: Json, message: str) -> Json:
         return {"refusal": message}
 
@@ -79,10 +78,6 @@ class PiecesCodec(Chat):
         return [Frame(b"", dump({"refusal": "\n\n" * has_spoken + message}))]
 
 
-class _PiecesCount(PiecesCodec):
-    generates = is_billed = False
-
-
 PIECES: Codec = PiecesCodec()
-PIECES_COUNT: Codec = _PiecesCount()
+PIECES_COUNT: Codec = PiecesCodec("count_tokens")
 """For requests that only count tokens."""
