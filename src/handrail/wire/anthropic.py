@@ -3,7 +3,7 @@
 from handrail.errors import GuardError
 from handrail.policy.content import Source
 from handrail.wire.anthropic_parts import claim
-from handrail.wire.anthropic_stream import AnthropicStream
+from handrail.wire.anthropic_stream import AnthropicStream, block_event
 from handrail.wire.codec import (
     Codec,
     Definition,
@@ -14,7 +14,7 @@ from handrail.wire.codec import (
     event,
     mark_turn,
 )
-from handrail.wire.slots import Collector, Json, Origin, Slot, objects, text_at
+from handrail.wire.slots import Collector, Json, Origin, Slot, objects, picked, text_at
 from handrail.wire.sse import Frame
 
 _SOURCES: dict[str | None, Source] = {"system": "system", "assistant": "assistant"}
@@ -95,7 +95,7 @@ class Anthropic(Codec):
 
     def refuse(self, reply: Json, message: str) -> Json:
         blank = {"id": "msg_handrail", "type": "message", "role": "assistant", "model": ""}
-        blank |= {key: reply[key] for key in blank.keys() & reply.keys()}
+        blank |= picked(reply, blank)
         usage = reply.get("usage") or {"input_tokens": 0, "output_tokens": 0}
         content = [{"type": "text", "text": message}]
         return {
@@ -115,41 +115,24 @@ class Anthropic(Codec):
         unfinished = started.keys() - {
             e["index"] for e in sent if e.get("type") == "content_block_stop"
         }
-        events: list[Json] = []
+        frames = []
         if not any(e.get("type") == "message_start" for e in sent):
-            events.append(
-                {
-                    "type": "message_start",
-                    "message": {**self.refuse({}, ""), "content": [], "stop_reason": None},
-                }
-            )
+            empty = {**self.refuse({}, ""), "content": [], "stop_reason": None}
+            frames.append(event({"type": "message_start", "message": empty}))
         index = next((i for i in unfinished if started[i] == "text"), len(started))
-        events += [{"type": "content_block_stop", "index": i} for i in sorted(unfinished - {index})]
+        frames += [block_event("stop", i) for i in sorted(unfinished - {index})]
         if index in unfinished:
             message = f"\n\n{message}"
         else:
-            events.append(
-                {
-                    "type": "content_block_start",
-                    "index": index,
-                    "content_block": {"type": "text", "text": ""},
-                }
-            )
-        events += [
-            {
-                "type": "content_block_delta",
-                "index": index,
-                "delta": {"type": "text_delta", "text": message},
-            },
-            {"type": "content_block_stop", "index": index},
-            {
-                "type": "message_delta",
-                "delta": {"stop_reason": "refusal", "stop_sequence": None},
-                "usage": {"output_tokens": 0},
-            },
-            {"type": "message_stop"},
+            frames.append(block_event("start", index, content_block={"type": "text", "text": ""}))
+        stop = {"stop_reason": "refusal", "stop_sequence": None}
+        return [
+            *frames,
+            block_event("delta", index, delta={"type": "text_delta", "text": message}),
+            block_event("stop", index),
+            event({"type": "message_delta", "delta": stop, "usage": {"output_tokens": 0}}),
+            event({"type": "message_stop"}),
         ]
-        return list(map(event, events))
 
     def error_frame(self, error: GuardError) -> Frame:
         return event({"type": "error", "error": error_body(error)})

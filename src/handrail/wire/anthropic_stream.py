@@ -1,12 +1,10 @@
 """Anthropic Messages: streamed replies."""
 
-from typing import Any
-
 from handrail.steps import Steps
 from handrail.wire.anthropic_parts import claim
 from handrail.wire.bodies import Pieces, dump, load
 from handrail.wire.codec import ReplyGuard, StreamCodec, TextKind, event, unknown_delta
-from handrail.wire.slots import Collector, Json, Origin, Slot, text_at
+from handrail.wire.slots import Json, Origin, Slot, slots_in, text_at
 from handrail.wire.sse import Frame
 
 # For each kind of block with running text: its delta, the field in both, and how it is treated.
@@ -17,6 +15,11 @@ _TEXTS: dict[str, tuple[str, str, TextKind]] = {
 }
 _DELTAS = {delta: (field, kind) for delta, field, kind in _TEXTS.values()}
 _NO_FRAMES: list[Frame] = []
+
+
+def block_event(phase: str, index: int, **fields: Json) -> Frame:
+    """The start, a delta or the stop of a content block."""
+    return event({"type": f"content_block_{phase}", "index": index, **fields})
 
 
 class AnthropicStream(StreamCodec):
@@ -57,11 +60,9 @@ class AnthropicStream(StreamCodec):
                 yield from self._feed(int(payload["index"]), delta_type, block)
             # An input that is still to come is judged when it has.
             skip = [field] if block.get("input") != {} else list(block)
-            yield from self._check(
-                {key: block[key] for key in block if key not in skip},
-                Origin(source="assistant"),
-                block,
-            )
+            rest = {key: block[key] for key in block if key not in skip}
+            yield from self._check(rest, Origin(source="assistant"))
+            block.update(rest)
         elif kind == "content_block_stop":
             before = yield from self._drain(int(payload["index"]), is_over=True)
         else:
@@ -111,14 +112,7 @@ class AnthropicStream(StreamCodec):
             call = Origin("call", "assistant", text_at(block, "name"), text_at(block, "id"))
             yield from self.guard.check([Slot(delta, "partial_json", call, "json")])
             deltas.append(delta)
-        return [
-            event({"type": "content_block_delta", "index": index, "delta": delta})
-            for delta in deltas
-        ]
+        return [block_event("delta", index, delta=delta) for delta in deltas]
 
-    def _check(self, node: Any, origin: Origin, into: Json | None = None) -> Steps[None]:
-        found = Collector(claim)
-        found.walk(node, origin)
-        yield from self.guard.check(found.slots)
-        if into is not None:
-            into.update(node)
+    def _check(self, node: Json, origin: Origin) -> Steps[None]:
+        return self.guard.check(slots_in(claim, node, origin))

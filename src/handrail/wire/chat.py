@@ -15,7 +15,7 @@ from handrail.wire.codec import (
     mark_turn,
     openai_usage,
 )
-from handrail.wire.slots import Collector, Json, Origin, Slot, objects, text_at
+from handrail.wire.slots import Collector, Json, Origin, Slot, objects, picked, text_at
 from handrail.wire.sse import Frame
 
 _SOURCES: dict[str | None, Source] = {
@@ -131,11 +131,7 @@ class Chat(Codec):
 
 
 def _envelope(reply: Json, kind: str) -> Json:
-    kept: Json = {
-        key: reply[key]
-        for key in ("id", "created", "model", "usage", "system_fingerprint")
-        if key in reply
-    }
+    kept = picked(reply, ("id", "created", "model", "usage", "system_fingerprint"))
     return {"id": "chatcmpl-handrail", "object": kind, "created": 0, "model": "", **kept}
 
 

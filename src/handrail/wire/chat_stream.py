@@ -8,7 +8,7 @@ from handrail.steps import Steps
 from handrail.wire.bodies import Pieces, dump, load
 from handrail.wire.chat_parts import claim
 from handrail.wire.codec import ReplyGuard, StreamCodec
-from handrail.wire.slots import Collector, Json, Origin, Slot, objects
+from handrail.wire.slots import Json, Origin, objects, picked, slots_in
 from handrail.wire.sse import Frame
 
 _ENVELOPE = frozenset(
@@ -104,11 +104,11 @@ class ChatStream(StreamCodec):
                 yield from self._rewrite_nested(index, key, value)
 
     def _rewrite_nested(self, index: int, key: str, value: Any) -> Steps[None]:
-        slots = _slots(value)
+        slots = slots_in(claim, value, Origin("reasoning", "assistant"))
         yield from self.guard.check([slot for slot in slots if slot.key not in _STREAMED])
         for slot in slots:
             if slot.key in _STREAMED:
-                tags = {tag: slot.holder[tag] for tag in ("type", "index") if tag in slot.holder}
+                tags = picked(slot.holder, ("type", "index"))
                 self._choices[index].nested[key, slot.key] = [tags] if type(value) is list else tags
                 text = slot.holder[slot.key]
                 slot.holder[slot.key] = yield from self.guard.text(
@@ -148,24 +148,16 @@ class ChatStream(StreamCodec):
         calls = {"function_call": held.calls.pop("function_call", None)}
         calls["tool_calls"] = list(held.calls.values())  # type: ignore[assignment]
         calls = {key: value for key, value in calls.items() if value}
-        yield from self.guard.check(_slots(calls, origin=Origin(source="assistant")))
+        yield from self.guard.check(slots_in(claim, calls, Origin(source="assistant")))
         return [self._frame(index, delta) for delta in (text, calls) if delta]
 
     def _check_whole(self, node: Json, known: frozenset[str]) -> Steps[None]:
-        yield from self.guard.check(_slots(node, known))
+        return self.guard.check(slots_in(claim, node, Origin("reasoning", "assistant"), known))
 
     def _frame(self, index: int, delta: Json) -> Frame:
         envelope = {key: self._last[key] for key in self._last if key in _ENVELOPE - {"usage"}}
         choice = {"index": index, "delta": delta, "finish_reason": None}
         return Frame(b"", dump({**envelope, "choices": [choice]}))
-
-
-def _slots(
-    node: Any, skip: frozenset[str] = frozenset(), origin: Origin | None = None
-) -> list[Slot]:
-    found = Collector(claim)
-    found.walk(node, origin or Origin("reasoning", "assistant"), skip)
-    return found.slots
 
 
 def _call_key(held: _Choice, call: Json) -> Hashable:

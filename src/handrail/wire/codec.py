@@ -171,7 +171,7 @@ def error_body(error: GuardError) -> Json:
 
 def event(payload: Json) -> Frame:
     """A frame that is named after its payload's type."""
-    return Frame(b"event: %b\n" % str(payload["type"]).encode(), dump(payload))
+    return Frame(b"event: %b\n" % str(payload["type"]).partition("\n")[0].encode(), dump(payload))
 
 
 def count(node: Any, *path: str) -> int:

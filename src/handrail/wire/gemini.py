@@ -13,7 +13,7 @@ from handrail.wire.codec import (
 )
 from handrail.wire.gemini_parts import candidate_slots, claim, drop_offsets, field, key_in
 from handrail.wire.gemini_stream import GeminiStream
-from handrail.wire.slots import Collector, Json, Origin, Slot, objects, text_at
+from handrail.wire.slots import Collector, Json, Origin, Slot, objects, picked, text_at
 from handrail.wire.sse import Frame
 
 
@@ -104,10 +104,7 @@ class Gemini(Codec):
         )
 
     def refuse(self, reply: Json, message: str) -> Json:
-        envelope = {
-            key: reply[key]
-            for key in reply.keys() & {"usageMetadata", "modelVersion", "responseId"}
-        }
+        envelope = picked(reply, ("usageMetadata", "modelVersion", "responseId"))
         content = {"role": "model", "parts": [{"text": message}]}
         return {
             "candidates": [{"index": 0, "content": content, "finishReason": "SAFETY"}],

@@ -4,7 +4,7 @@ from handrail.steps import Steps
 from handrail.wire.bodies import Pieces, dump, load
 from handrail.wire.codec import ReplyGuard, StreamCodec
 from handrail.wire.gemini_parts import claim, drop_offsets
-from handrail.wire.slots import Collector, Json, Origin, objects, text_at
+from handrail.wire.slots import Json, Origin, objects, slots_in, text_at
 from handrail.wire.sse import Frame
 
 _ENVELOPE = frozenset({"candidates", "usageMetadata", "modelVersion", "responseId", "createTime"})
@@ -16,7 +16,7 @@ _TEXT_PART = frozenset({"text", "thought", "thoughtSignature"})
 class GeminiStream(StreamCodec):
     def __init__(self, guard: ReplyGuard) -> None:
         super().__init__(guard)
-        self._open: dict[tuple[int, bool], None] = {}
+        self._open: set[tuple[int, bool]] = set()
         """Texts under way, by candidate and whether they are thoughts."""
         self._is_finished: dict[int, bool] = {}
         self._arguments = Pieces()
@@ -28,16 +28,15 @@ class GeminiStream(StreamCodec):
         chunk = load(frame.data)
         self.summary = chunk if "usageMetadata" in chunk else self.summary
         if not _ENVELOPE.issuperset(chunk):
-            yield from self._check(chunk, _ENVELOPE, "setting")
+            yield from self._check(chunk, _ENVELOPE, Origin("setting", "assistant"))
         for candidate in objects(chunk.get("candidates")):
             index = int(candidate.get("index") or 0)
             parts: list[Json] = []
             for part in objects((candidate.get("content") or {}).get("parts")):
                 parts += yield from self._rewrite_part(index, part)
-            self._is_finished[index] = bool(candidate.get("finishReason")) or self._is_finished.get(
-                index, False
-            )
+            self._is_finished.setdefault(index, False)
             if candidate.get("finishReason"):
+                self._is_finished[index] = True
                 parts += yield from self._drain(index, (True, False))
             if (
                 not parts
@@ -58,7 +57,7 @@ class GeminiStream(StreamCodec):
             if self.guard.has_edited:
                 drop_offsets(candidate)
             if not _CANDIDATE.issuperset(candidate):
-                yield from self._check(candidate, _CANDIDATE, "reasoning")
+                yield from self._check(candidate, _CANDIDATE, Origin("reasoning", "assistant"))
         return [Frame(frame.head, dump(chunk))]
 
     def end(self) -> Steps[list[Frame]]:
@@ -77,13 +76,16 @@ class GeminiStream(StreamCodec):
             before = yield from self._drain(index, (True, False))
             if isinstance(part.get("functionCall"), dict):
                 self._join_arguments(index, part["functionCall"])
-            yield from self._check(part, frozenset(), "message", self._tools.get(index))
+            slots = slots_in(claim, part, Origin(source="assistant"))
+            for slot in slots if "functionCall" in part else ():
+                slot.origin.tool = self._tools.get(index)
+            yield from self.guard.check(slots)
             return [*before, part]
         ends_a_thought = not is_thought and (index, True) in self._open
         before = (yield from self._drain(index, (True,))) if ends_a_thought else []
-        if len(part) > 1:
-            yield from self._check(part, _TEXT_PART, "reasoning")
-        self._open[index, is_thought] = None
+        if not _TEXT_PART.issuperset(part):
+            yield from self._check(part, _TEXT_PART, Origin("reasoning", "assistant"))
+        self._open.add((index, is_thought))
         part["text"] = yield from self.guard.text(
             (index, is_thought), part["text"], "aside" if is_thought else "answer"
         )
@@ -107,21 +109,13 @@ class GeminiStream(StreamCodec):
     def _drain(self, index: int, thoughts: tuple[bool, ...]) -> Steps[list[Json]]:
         parts: list[Json] = []
         for is_thought in thoughts:
-            if self._open.pop((index, is_thought), True) is None and (
-                rest := (yield from self.guard.flush((index, is_thought)))
-            ):
+            if (index, is_thought) not in self._open:
+                continue
+            self._open.remove((index, is_thought))
+            if rest := (yield from self.guard.flush((index, is_thought))):
                 parts.append({"text": rest, "thought": True} if is_thought else {"text": rest})
         return parts
 
-    def _check(
-        self, node: Json, known: frozenset[str], kind: str, tool: str | None = None
-    ) -> Steps[None]:
-        if not known.issuperset(node):
-            found = Collector(claim)
-            found.walk(node, Origin(kind, "assistant"), known)  # type: ignore[arg-type]
-            slots = [
-                slot for slot in found.slots if slot.holder is not node or slot.key not in known
-            ]
-            for slot in slots if "functionCall" in node else ():
-                slot.origin.tool = tool
-            yield from self.guard.check(slots)
+    def _check(self, node: Json, known: frozenset[str], origin: Origin) -> Steps[None]:
+        found = slots_in(claim, node, origin, known)
+        return self.guard.check([s for s in found if s.holder is not node or s.key not in known])

@@ -14,7 +14,7 @@ from handrail.wire.codec import (
 )
 from handrail.wire.responses_parts import claim, walk_item
 from handrail.wire.responses_stream import ResponsesStream, reply_slots, strip_logprobs
-from handrail.wire.slots import Collector, Json, Origin, Slot, objects, text_at
+from handrail.wire.slots import Collector, Json, Origin, Slot, objects, picked, text_at
 from handrail.wire.sse import Frame
 
 
@@ -104,7 +104,7 @@ class Responses(Codec):
         }
         return {
             **blank,
-            **{key: reply[key] for key in blank.keys() & reply.keys()},
+            **picked(reply, blank),
             "status": "incomplete",
             "incomplete_details": {"reason": "content_filter"},
             "output": [item],

@@ -5,10 +5,10 @@ from typing import Any
 
 from handrail.steps import Steps
 from handrail.wire.bodies import Pieces, dump, load
-from handrail.wire.codec import ReplyGuard, StreamCodec, TextKind, unknown_delta
+from handrail.wire.codec import ReplyGuard, StreamCodec, TextKind, event, unknown_delta
 from handrail.wire.offsets import shift_annotations
 from handrail.wire.responses_parts import claim, walk_item
-from handrail.wire.slots import Collector, Json, Origin, Slot, objects, text_at
+from handrail.wire.slots import Collector, Json, Origin, Slot, objects, picked, slots_in, text_at
 from handrail.wire.sse import Frame
 
 _TEXTS: dict[str, TextKind] = {
@@ -134,7 +134,7 @@ class ResponsesStream(StreamCodec):
         origin = found.result(call_id) if field == "output" else found.call(name, call_id)
         found.add(payload, field, origin, "json" if field == "arguments" else "text")
         yield from self.guard.check(found.slots)
-        place = {key: payload[key] for key in _PLACE if key in payload}
+        place = picked(payload, _PLACE)
         deltas = payload[field] if field == "output" else [payload[field]]
         return [
             *({"type": f"{family}.delta", **place, "delta": delta} for delta in deltas),
@@ -166,18 +166,11 @@ class ResponsesStream(StreamCodec):
         return [*events, payload]
 
     def _check(self, payload: Json, origin: Origin) -> Steps[None]:
-        found = Collector(claim)
-        found.walk(payload, origin, skip=["response", "item"])
-        yield from self.guard.check(found.slots)
+        return self.guard.check(slots_in(claim, payload, origin, skip=["response", "item"]))
 
     def _numbered(self, events: list[Json]) -> list[Frame]:
         frames = []
         for payload in events:
             payload["sequence_number"], self._sequence = self._sequence, self._sequence + 1
-            name = (
-                b"event: %b\n" % str(payload["type"]).partition("\n")[0].encode()
-                if "type" in payload
-                else b""
-            )
-            frames.append(Frame(name, dump(payload)))
+            frames.append(event(payload) if "type" in payload else Frame(b"", dump(payload)))
         return frames

@@ -116,13 +116,16 @@ class SlotTexts:
                 slot.set(after[0])
 
 
+Claim = Callable[["Collector", Json, Origin], Iterable[str]]
+"""Adds slots for the fields of an object that need special care, and names them."""
+
+
 class Collector:
     """Gathers slots. Fields that it has never heard of count as text, since servers add their own."""
 
-    def __init__(self, claim: Callable[["Collector", Json, Origin], Iterable[str]]) -> None:
+    def __init__(self, claim: Claim) -> None:
         self.slots: list[Slot] = []
         self._claim = claim
-        """Adds slots for the fields of an object that need special care, and names them."""
         self._depth = 0
         self._tools: dict[str | None, str | None] = {}
 
@@ -170,6 +173,13 @@ class Collector:
         self._depth -= 1
 
 
+def slots_in(claim: Claim, node: Any, origin: Origin, skip: Collection[str] = ()) -> list[Slot]:
+    """The slots of one piece of a stream."""
+    found = Collector(claim)
+    found.walk(node, origin, skip)
+    return found.slots
+
+
 def too_deep() -> GuardError:
     return unreadable(f"The body is nested over {MAX_DEPTH} levels deep.", "Flatten it.")
 
@@ -192,3 +202,8 @@ def text_at(node: Any, *path: str) -> str | None:
     for key in path:
         node = node.get(key) if isinstance(node, dict) else None
     return node if isinstance(node, str) else None
+
+
+def picked(node: Json, keys: Iterable[str]) -> Json:
+    """The fields of `node` that have these keys."""
+    return {key: node[key] for key in keys if key in node}

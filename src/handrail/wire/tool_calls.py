@@ -18,7 +18,7 @@ from handrail.wire.codec import Codec
 from handrail.wire.gemini import Gemini
 from handrail.wire.gemini_parts import field
 from handrail.wire.responses import Responses
-from handrail.wire.slots import Json, objects, text_at
+from handrail.wire.slots import Json, objects, picked, text_at
 
 _ITSELF = ""
 """For a call whose arguments are fields of its own."""
@@ -78,7 +78,7 @@ class ToolCall(msgspec.Struct):
     def set(self, arguments: Json) -> None:
         if self.key == _ITSELF:
             for holder, _ in self.copies:
-                envelope = {key: holder[key] for key in _ENVELOPE if key in holder}
+                envelope = picked(holder, _ENVELOPE)
                 holder.clear()
                 holder.update(arguments | envelope)
             return
