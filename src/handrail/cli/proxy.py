@@ -3,19 +3,19 @@
 import gc
 import logging
 import sys
-from typing import TYPE_CHECKING, Any, get_args
+from typing import TYPE_CHECKING, get_args
 
 import click
 
 from handrail.audit.rendering import printable
 from handrail.calls.agents import UNNAMED_AGENT
 from handrail.cli.common import POLICY_HELP, console, json_option, policy_file, show
-from handrail.errors import GuardError, PolicyError
+from handrail.errors import PolicyError
 from handrail.extras import needs
-from handrail.policy import Policy, load_policy
-from handrail.policy.loader import read_policy_file
+from handrail.policy import Policy
 from handrail.policy.operations import Mode
 from handrail.policy.proxy import Upstream
+from handrail.policy.salvage import load_upstreams
 from handrail.steps import run
 
 if TYPE_CHECKING:
@@ -94,7 +94,7 @@ def tools(
     _log_to_stderr()
     runs = Runs(policy)
     if accept:
-        pin = _held_under(accept, runs.engine.store.read(pins.held), served)
+        pin = pins.named(accept, runs.engine.store.read(pins.held), served)
         _show_difference(pin)
         if yes or click.confirm("Let agents use this definition?"):
             run(pins.accept(runs.operator, pin, getpass.getuser()))
@@ -120,26 +120,7 @@ def _load(path: str | None, names: tuple[str, ...]) -> tuple[Policy, list[Upstre
         raise PolicyError(
             "There is no handrail.yaml here.", "Run `handrail init`, or pass --policy."
         )
-    try:
-        policy = load_policy(file)
-    except PolicyError:
-        if not names:
-            raise
-        # A client gives each process the variables of its own upstream alone.
-        from handrail.policy.yaml_text import parse
-
-        data: Any = parse(read_policy_file(file), f"Policy {file}")[0]
-        if not (isinstance(data, dict) and isinstance(data.get("upstreams"), list)):
-            raise
-        own = [u for u in data["upstreams"] if not isinstance(u, dict) or u.get("name") in names]
-        policy = load_policy(data | {"upstreams": own})
-        policy.located(file.expanduser().absolute(), policy.hash)
-    known = [upstream.name for upstream in policy.upstreams]
-    if unknown := [name for name in names if name not in known]:
-        raise PolicyError(f"Policy {file} has no upstream '{unknown[0]}'.", "Check the name.")
-    if not known:
-        raise PolicyError(f"Policy {file} has no upstreams.", "List your MCP servers there.")
-    return policy, [u for u in policy.upstreams if u.name in (names or known)]
+    return load_upstreams(file, names)
 
 
 def _log_to_stderr() -> None:
@@ -152,23 +133,6 @@ def _word(pin: "Pin") -> str:
     import shlex
 
     return shlex.quote(printable(f"{pin.upstream}/{pin.tool}"))
-
-
-def _held_under(name: str, held: "list[Pin]", served: list[Upstream]) -> "Pin":
-    prefixes = {u.name: u.prefix if isinstance(u.prefix, str) else u.name for u in served}
-    found = [
-        pin
-        for pin in held
-        if pin.upstream in prefixes
-        for tool in [printable(pin.tool)]
-        if name in (tool, f"{pin.upstream}/{tool}", f"{prefixes[pin.upstream]}__{tool}")
-    ]
-    if len(found) != 1:
-        cause = f"{'More than one' if found else 'No'} tool in quarantine is called '{name}'."
-        raise GuardError(
-            "INVALID_ARGUMENTS", cause, "Give UPSTREAM/TOOL, as `handrail tools` does."
-        )
-    return found[0]
 
 
 def _show_difference(pin: "Pin") -> None:

@@ -8,9 +8,11 @@ import msgspec
 
 from handrail.audit.canonical import digest
 from handrail.audit.entries import masked
+from handrail.audit.rendering import printable
 from handrail.calls.state import Rows, dump, load, load_all
 from handrail.engine.operator import Operator
 from handrail.errors import GuardError
+from handrail.policy.proxy import Upstream
 from handrail.server.proxy.peer import log
 from handrail.server.proxy.protocol import Json
 from handrail.steps import Steps
@@ -100,6 +102,24 @@ def _check_one(
 def held(rows: Rows) -> list[Pin]:
     """This includes what a server showed only to the proxy, and not to whoever is looking now."""
     return [pin for pin in load_all(rows, _PREFIX, Pin) if pin.hold]
+
+
+def named(name: str, quarantined: list[Pin], served: list[Upstream]) -> Pin:
+    """The one pin that a person means by TOOL, UPSTREAM/TOOL or the name that agents see."""
+    prefixes = {u.name: u.prefix if isinstance(u.prefix, str) else u.name for u in served}
+    found = [
+        pin
+        for pin in quarantined
+        if pin.upstream in prefixes
+        for tool in [printable(pin.tool)]
+        if name in (tool, f"{pin.upstream}/{tool}", f"{prefixes[pin.upstream]}__{tool}")
+    ]
+    if len(found) != 1:
+        cause = f"{'More than one' if found else 'No'} tool in quarantine is called '{name}'."
+        raise GuardError(
+            "INVALID_ARGUMENTS", cause, "Give UPSTREAM/TOOL, as `handrail tools` does."
+        )
+    return found[0]
 
 
 def accept(operator: Operator, shown: Pin, by: str) -> Steps[None]:
