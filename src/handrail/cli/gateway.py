@@ -5,13 +5,12 @@ import os
 from contextlib import ExitStack
 from functools import partial
 from tempfile import TemporaryDirectory
-from typing import Any
 
 import click
 
 from handrail.cli.common import POLICY_HELP, policy_file
 from handrail.extras import needs
-from handrail.policy import Policy, load_policy, recommended_policy
+from handrail.policy import load_policy, recommended_policy
 from handrail.policy.gateway import ModelUpstream
 
 _KEY_VARIABLE = "HANDRAIL_UPSTREAM_KEY"
@@ -52,25 +51,15 @@ def gateway(
             folder = stack.enter_context(TemporaryDirectory(prefix="handrail-metrics-"))
             os.environ["PROMETHEUS_MULTIPROC_DIR"] = folder
         with needs("gateway"):
+            from handrail.checks.remote.client import client_for
             from handrail.server.gateway.processes import run_gateway
             from handrail.server.gateway.service import Options
 
         given = _upstream(upstream, key_env) if upstream else None
-        run_gateway(Options(load, given, host, port, workers, drain, _checks_client))
+        run_gateway(Options(load, given, host, port, workers, drain, client_for))
 
 
 def _upstream(url: str, key_env: str | None) -> ModelUpstream:
     key_env = key_env or (_KEY_VARIABLE if os.environ.get(_KEY_VARIABLE) else None)
     named = {"default": {"url": url, "key_env": key_env}}
     return load_policy({"gateway": {"upstreams": named}}).gateway.upstreams["default"]
-
-
-def _checks_client(policy: Policy) -> Any:
-    stages = list(filter(None, (policy.pre_flight, policy.input, policy.output)))
-    if not stages:
-        return None
-    from handrail.checks.base import RemoteCheck
-    from handrail.tooling.evaluation.guards import connect
-
-    checks = (guardrail.check for stage in stages for guardrail in stage.guardrails)
-    return connect(None) if any(isinstance(check, RemoteCheck) for check in checks) else None

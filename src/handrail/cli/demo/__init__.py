@@ -4,13 +4,13 @@ import logging
 import os
 import tempfile
 from contextlib import ExitStack
-from importlib.util import find_spec
 from pathlib import Path
 
 import click
 
 from handrail.cli.common import console
 from handrail.errors import GuardError
+from handrail.extras import needs
 
 
 @click.command()
@@ -22,11 +22,8 @@ def demo(base_url: str | None, model: str | None) -> None:
     """Watch a guarded support agent handle a ticket with personal data and a planted instruction."""
     if base_url and not model:
         raise click.UsageError("--base-url needs --model.")
-    if find_spec("openai") is None:
-        raise GuardError(
-            "INTERNAL", "The demo needs the openai package.", "Install it: pip install openai"
-        )
-    import openai
+    with needs("openai"):
+        import openai
 
     from handrail.cli.demo import display
     from handrail.tooling.demo import agent, controls, scripted_model

@@ -5,12 +5,12 @@ from collections.abc import Generator, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 
+from handrail.checks.remote.client import connect
 from handrail.checks.remote.failures import failed
 from handrail.content.masking import mask
 from handrail.errors import PolicyError
 from handrail.policy import Policy
 from handrail.tooling.evaluation.bundle_tasks import Bundle
-from handrail.tooling.evaluation.guards import connect
 from handrail.tooling.evaluation.metrics import grouped
 from handrail.tooling.evaluation.outcomes import Outcome, Task
 from handrail.tooling.evaluation.rows import Row, TriggerRow, should_trip
