@@ -2,11 +2,9 @@
 
 import sys
 from pathlib import Path
-from typing import Any
 
 import click
 
-from handrail.audit.entries import entry_name, shown_name
 from handrail.audit.reading import whole_entries
 from handrail.cli.common import (
     POLICY_HELP,
@@ -21,8 +19,6 @@ from handrail.cli.common import (
 from handrail.cli.log import log_entries
 from handrail.policy import Policy, load_policy
 from handrail.tooling import replay as replaying
-
-_MOST_NUMBERS = 5
 
 
 @click.command()
@@ -49,57 +45,29 @@ _MOST_NUMBERS = 5
 def replay(new: Path, old: Policy, run_id: str | None, cwd: str, env: str, as_json: bool) -> None:
     """Judge the recorded tool calls again under another policy. Exits with 1 if a verdict would change."""
     context = {"working_directory": cwd, "environment": env}
-    groups: dict[tuple[Any, ...], dict[str, Any]] = {}
-    same = 0
-    for entry, was, now, reason in replaying.replay(
-        log_entries(old), old, load_policy(new), context
-    ):
-        if run_id and shown_name(run_id) != entry["run_id"]:
-            continue
-        if was == now:
-            same += 1
-            continue
-        first = {
-            "tool": entry["tool"],
-            "was": was,
-            "now": now,
-            "reason": reason,
-            "calls": 0,
-            "entries": [],
-        }
-        # Reasons to refuse quote counts, so only the first of a group is kept.
-        group = groups.setdefault((entry["tool"], was, now, reason[:24]), first)
-        group["calls"] += 1
-        group["entries"] += [entry_name(entry)] * (group["calls"] <= _MOST_NUMBERS)
-    if run_id and not (same or groups):
+    calls = replaying.replay(log_entries(old), old, load_policy(new), context)
+    summary = replaying.summarise(calls, run_id)
+    if run_id and not (summary.unchanged or summary.changed or summary.unjudged):
         raise click.BadParameter(
             "The log has no call of this run. List the runs with `handrail report --all`.",
             param_hint="--run",
         )
-    changed = [group for group in groups.values() if group["now"]]
-    unjudged = [group for group in groups.values() if not group["now"]]
     if as_json:
-        print_json({"unchanged": same, "changed": changed, "unjudged": unjudged})
+        print_json(summary)
     else:
-        _print(same, changed, unjudged)
-    sys.exit(bool(changed) * 1)
+        _print(summary)
+    sys.exit(1 if summary.changed else 0)
 
 
-def _print(same: int, changed: list[dict[str, Any]], unjudged: list[dict[str, Any]]) -> None:
-    out = console()
-    for title, groups in (("Would change", changed), ("Could not be judged", unjudged)):
+def _print(summary: replaying.Summary) -> None:
+    out, same = console(), summary.unchanged
+    sections = {"Would change": summary.changed, "Could not be judged": summary.unjudged}
+    for title, groups in sections.items():
         rows = [
-            (
-                g["tool"],
-                g["calls"],
-                g["was"],
-                g["now"] or "?",
-                g["reason"],
-                ", ".join(map(str, g["entries"])),
-            )
+            (g.tool, g.calls, g.was, g.now or "?", g.reason, ", ".join(map(str, g.entries)))
             for g in groups
         ]
         if rows:
             out.print(table(title, ("Tool", "Calls", "Was", "Now", "Why", "First entries"), rows))
-    counts = [sum(group["calls"] for group in groups) for groups in (changed, unjudged)]
-    out.print(f"{counts[0]} would change, {same} would not, and {counts[1]} could not be judged.")
+    changed, unjudged = (sum(group.calls for group in groups) for groups in sections.values())
+    out.print(f"{changed} would change, {same} would not, and {unjudged} could not be judged.")

@@ -5,8 +5,11 @@ from datetime import datetime
 from functools import cache
 from typing import Any, NamedTuple
 
+import msgspec
+
 from handrail.audit import MemoryLog
 from handrail.audit.chain import Entry
+from handrail.audit.entries import entry_name, shown_name
 from handrail.calls.agents import scope_refusal
 from handrail.calls.caps import RateWindow, rate_key
 from handrail.calls.decision import Decision
@@ -19,6 +22,8 @@ from handrail.engine.tool.call import Call, Progress
 from handrail.engine.tool.explaining import judge_alone
 from handrail.policy import Policy
 from handrail.policy.capabilities import Effect
+
+_MOST_ENTRIES = 5
 
 
 class Replayed(NamedTuple):
@@ -46,6 +51,46 @@ def replay(
                 yield Replayed(entry, was, None, why_not)
             else:
                 yield Replayed(entry, was, verdict.effect, verdict.reason)
+
+
+class Group(msgspec.Struct):
+    """Calls to one tool whose verdict changed in one way, or could not be told."""
+
+    tool: str
+    was: Effect
+    now: Effect | None
+    reason: str
+    calls: int = 0
+    entries: list[int | str] = []
+    """The first few."""
+
+
+class Summary(msgspec.Struct):
+    """How a new policy would have judged the recorded calls."""
+
+    unchanged: int = 0
+    changed: list[Group] = []
+    unjudged: list[Group] = []
+
+
+def summarise(calls: Iterable[Replayed], run_id: str | None) -> Summary:
+    """The calls of one run, or of all, in groups."""
+    summary, groups = Summary(), dict[tuple[object, ...], Group]()
+    for entry, was, now, reason in calls:
+        if run_id and shown_name(run_id) != entry["run_id"]:
+            continue
+        if was == now:
+            summary.unchanged += 1
+            continue
+        # Reasons to refuse quote counts, so only the first of a group is kept.
+        key = entry["tool"], was, now, reason[:24]
+        group = groups.setdefault(key, Group(entry["tool"], was, now, reason))
+        group.calls += 1
+        if group.calls == 1:
+            (summary.changed if now else summary.unjudged).append(group)
+        if group.calls <= _MOST_ENTRIES:
+            group.entries.append(entry_name(entry))
+    return summary
 
 
 class _Verdict(NamedTuple):
