@@ -75,6 +75,14 @@ class PathPattern(NamedTuple):
         return _has_name(paths, named) if named else any(paths)
 
 
+def is_inside(path: str, pattern: str) -> bool:
+    """Whether `pattern` is a whole folder, as `src/**` is, that holds all that `path` can match."""
+    if not pattern.endswith("/**") or ".." in path:
+        return False
+    folder = pattern.removeprefix("./").removesuffix("**")
+    return path.removeprefix("./").startswith(folder) if folder else not path.startswith(("/", "~"))
+
+
 def _has_name(paths: Iterable[str], named: tuple[str, ...]) -> bool:
     """Whether such a name is in, above or below one of the paths. True if there are too many."""
     is_named = re.compile("|".join(map(translate, named)), re.I).match
@@ -116,15 +124,7 @@ def argument_passes(
     recipients: tuple[str, ...],
 ) -> bool:
     """An allow rule needs every value or address to pass; any one is enough to ask or deny."""
-    values = [value_at(arguments, path, _MISSING)]
-    while any(type(value) is list and value and value != test.equals for value in values):
-        values = [
-            item
-            for value in values
-            for item in (
-                value if type(value) is list and value and value != test.equals else [value]
-            )
-        ]
+    values = _items(value_at(arguments, path, _MISSING), test)
     is_recipient = path in recipients
     if is_recipient or any(step in USUAL_RECIPIENTS for step in path.lower().split(".")):
         # Unless the tool says otherwise, `to` may as well be a date or a place.
@@ -139,6 +139,13 @@ def argument_passes(
         ]
     results = (value is not _MISSING and _passes(value, test, allows) for value in values)
     return all(results) if allows else any(results)
+
+
+def _items(value: Any, test: ArgumentTest) -> list[Any]:
+    """Lists are taken apart, except one that the test spells out whole."""
+    if type(value) is list and value and value != test.equals:
+        return [item for inner in value for item in _items(inner, test)]
+    return [value]
 
 
 def _addresses(text: str, test: ArgumentTest, allows: bool) -> list[str]:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 
-from handrail.calls.conditions import command_pattern, domain_keys
+from handrail.calls.conditions import command_pattern, domain_keys, is_inside
 from handrail.calls.tool import passes_lists
 from handrail.policy import Policy
 from handrail.policy.base import NamePatterns
@@ -94,17 +94,9 @@ def _has_tool(patterns: Sequence[str], name: str) -> bool:
 
 
 def _has_path(patterns: Sequence[str], path: str) -> bool:
-    path = path.removeprefix("./")
-    folders = [
-        pattern.removeprefix("./").removesuffix("**")
-        for pattern in patterns
-        if pattern.endswith("/**")
-    ]
-    is_inside = any(
-        path.startswith(folder) and (folder or path[0] not in "/~") for folder in folders
-    )
-    return path in (pattern.removeprefix("./") for pattern in patterns) or (
-        is_inside and ".." not in path
+    return any(
+        is_inside(path, own) or path.removeprefix("./") == own.removeprefix("./")
+        for own in patterns
     )
 
 

@@ -12,6 +12,7 @@ from typing import Any
 from urllib.parse import quote, urlsplit
 
 from handrail.calls.action import Action
+from handrail.calls.conditions import domain_keys
 from handrail.errors import ToolError
 from handrail.execution import https
 from handrail.execution.addresses import is_public
@@ -51,7 +52,7 @@ class NetworkExecutor:
         """The result is the body of the response, as text."""
         require_capability(action, self.capabilities)
         host, target = _split_url(system_argument(action, "url"))
-        if not any(_covers(domain, host) for domain in self.domains):
+        if self.domains.isdisjoint(domain_keys(host)):
             raise ExecutorRefusal(
                 "The host in `url` is not one of this tool's domains.",
                 "Use a listed domain, or add this one to `domains`.",
@@ -132,10 +133,6 @@ def _split_url(url: str) -> tuple[str, str]:
     parts = urlsplit(url)
     target = (parts.path or "/") + (f"?{parts.query}" if parts.query else "")
     return origin.host, quote(target, safe=string.punctuation)
-
-
-def _covers(domain: str, host: str) -> bool:
-    return host.endswith(domain[1:]) if domain.startswith("*.") else host == domain
 
 
 def _is_domain(name: object) -> bool:

@@ -7,18 +7,22 @@ from math import prod
 from operator import eq, ge, le
 from typing import Any
 
+from handrail.calls.conditions import is_inside
+from handrail.calls.decision import STRICTNESS
 from handrail.errors import unreadable
+from handrail.policy.capabilities import Effect
 from handrail.tooling.permissions.compare import Difference
 
 Rule = dict[str, Any]
 _LISTS = ("tools", "paths", "domains", "commands", "sensitive_data")
 _CONDITIONS = (*_LISTS, "capability", "environment")
-_STRICTNESS = {"allow": 0, "ask": 1, "deny": 2}
 _DELETE = "filesystem.delete"
 _MOST_CASES = 10_000
 
 
-def rule_differences(before: list[Rule], after: list[Rule], default: str) -> Iterator[Difference]:
+def rule_differences(
+    before: list[Rule], after: list[Rule], default: Effect
+) -> Iterator[Difference]:
     old, new = _split(before), _split(after)
     found = [
         *(Difference("widen", "rules", *loosening) for loosening in _loosenings(old, new, default)),
@@ -46,7 +50,7 @@ _REVERSED = {
 
 
 def _loosenings(
-    old: dict[str, Rule], new: dict[str, Rule], default: str
+    old: dict[str, Rule], new: dict[str, Rule], default: Effect
 ) -> Iterator[tuple[str, Rule | None, Rule | None]]:
     places = {key: place for place, key in enumerate(old)}
     # Any deny wins, and among the others the first match.
@@ -60,7 +64,7 @@ def _loosenings(
             if _strictness(other) > strictness and _may_overlap(other, rule)
         )
         overtaken = next(stricter, len(old))
-        is_looser = key not in old and (strictness < _STRICTNESS[default] or _vouches(rule))
+        is_looser = key not in old and (strictness < STRICTNESS[default] or _vouches(rule))
         if is_looser or overtaken < places.get(key, len(old)):
             first = next((i for i, r in enumerate(old.values()) if _permits(r, rule)), len(old))
             if is_looser and first == len(old):
@@ -70,7 +74,7 @@ def _loosenings(
     for rule in (rule for key, rule in old.items() if key not in new):
         strictness = _strictness(rule)
         kept = (r for r in new.values() if _strictness(r) >= strictness)
-        exposes = strictness > _STRICTNESS[default] or any(
+        exposes = strictness > STRICTNESS[default] or any(
             _strictness(r) < strictness and _may_overlap(r, rule) for r in new.values()
         )
         if exposes and not any(_covers(other, rule) for other in kept):
@@ -78,7 +82,7 @@ def _loosenings(
 
 
 def _strictness(rule: Rule) -> int:
-    return -1 - int(rule["max_risk"]) if "max_risk" in rule else _STRICTNESS[rule["effect"]]
+    return -1 - int(rule["max_risk"]) if "max_risk" in rule else STRICTNESS[rule["effect"]]
 
 
 def _vouches(rule: Rule) -> set[str]:
@@ -138,10 +142,8 @@ def _covers(wide: Rule, rule: Rule) -> bool:
 
 
 def _includes(key: str, wide: str, own: str) -> bool:
-    if key == "paths" and wide.endswith("/**") and ".." not in own:
-        folder = wide.removeprefix("./").removesuffix("**")
-        is_relative = not own.startswith(("/", "~"))
-        return own.removeprefix("./").startswith(folder) and (bool(folder) or is_relative)
+    if key == "paths" and is_inside(own, wide):
+        return True
     return wide == own or (key == "domains" and wide.startswith("*.") and own.endswith(wide[1:]))
 
 
