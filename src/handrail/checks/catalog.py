@@ -1,7 +1,6 @@
 """The checks that a bundle can name."""
 
 from collections.abc import Callable, Mapping
-from difflib import get_close_matches
 from typing import Any, NamedTuple
 
 from pydantic import ValidationError
@@ -9,7 +8,7 @@ from pydantic import ValidationError
 from handrail.checks.base import LocalCheck, RemoteCheck
 from handrail.checks.local import LOCAL_CHECKS
 from handrail.checks.remote import REMOTE_CHECKS
-from handrail.policy.problems import Misplaced, first_problem
+from handrail.policy.problems import Misplaced, first_problem, suggestion
 
 CheckFunction = Callable[[Any, str, Mapping[str, Any]], Any]
 
@@ -36,13 +35,7 @@ def build_check(name: str, config: Mapping[str, Any]) -> Check:
     if name in _registered:
         return CustomCheck(_registered[name], config)
     if name not in _BUILT_IN:
-        names = {known.lower(): known for known in (*_BUILT_IN, *_registered)}
-        nearest = get_close_matches(name.lower(), names, n=1)
-        advice = (
-            f"Did you mean '{names[nearest[0]]}'?"
-            if nearest
-            else "Register it with register_check."
-        )
+        advice = suggestion(name, [*_BUILT_IN, *_registered], "Register it with register_check.")
         raise Misplaced(["name"], f"there is no check called '{name}'. {advice}")
     kind: Any = _BUILT_IN[name]
     try:

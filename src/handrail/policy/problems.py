@@ -1,6 +1,6 @@
 """Validation errors, reworded to name the key, its line and the fix."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from difflib import get_close_matches
 from typing import Any, TypeVar, get_args
 
@@ -48,6 +48,13 @@ def policy_error(source: str, problems: Sequence[str]) -> PolicyError:
     return PolicyError(f"{source} is invalid:{listed}\n", "Correct it and try again.")
 
 
+def suggestion(name: str, known: Iterable[str], otherwise: str) -> str:
+    """Advice on a name that is not known: the nearest one in any case, or else `otherwise`."""
+    spellings = {own.lower(): own for own in known}
+    nearest = get_close_matches(name.lower(), spellings, n=1)
+    return f"Did you mean '{spellings[nearest[0]]}'?" if nearest else otherwise
+
+
 def locate(path: KeyPath, line_of: LineOf) -> str:
     key = "".join(f"[{part}]" if isinstance(part, int) else f".{part}" for part in path)
     line = line_of(path)
@@ -81,8 +88,7 @@ def _explain(problem: ErrorDetails, model: type[BaseModel]) -> str:
     kind, path = problem["type"], problem["loc"]
     if kind == "extra_forbidden":
         keys = _keys_at(model, path[:-1])
-        nearest = get_close_matches(str(path[-1]).lower(), keys, n=1)
-        advice = f"Did you mean '{nearest[0]}'?" if nearest else f"Use one of: {', '.join(keys)}."
+        advice = suggestion(str(path[-1]), keys, f"Use one of: {', '.join(keys)}.")
         return f"unknown key. {advice}"
     if kind == "invalid_key":
         return "a key must be text. Put it in quotes, or remove it."

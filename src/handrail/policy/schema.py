@@ -2,7 +2,6 @@
 
 from collections import Counter
 from collections.abc import Iterator
-from difflib import get_close_matches
 from pathlib import Path
 from typing import Annotated, Literal, Self
 
@@ -15,7 +14,7 @@ from handrail.policy.bundle import BundleStage, CheckSettings
 from handrail.policy.content import Content
 from handrail.policy.flow import FlowSwitch
 from handrail.policy.gateway import Gateway
-from handrail.policy.problems import KeyPath, Misplaced
+from handrail.policy.problems import KeyPath, Misplaced, suggestion
 from handrail.policy.proxy import Proxy, Upstream
 from handrail.policy.state import State
 
@@ -122,8 +121,7 @@ class Policy(Section):
     def _names_refer_to_something(self) -> Self:
         for path, name, known in self._references():
             if name not in known:
-                nearest = get_close_matches(name, known, n=1)
-                advice = f"Did you mean '{nearest[0]}'?" if nearest else "Declare it first."
+                advice = suggestion(name, known, "Declare it first.")
                 raise Misplaced(path, f"'{name}' is not one of: {', '.join(known)}. {advice}")
         for key in ("upstreams", "agents"):
             for name, count in Counter(item.name for item in getattr(self, key)).items():
