@@ -4,7 +4,6 @@ import base64
 import re
 from collections import defaultdict
 from functools import cache
-from typing import ClassVar
 
 from handrail.detect import assignments, lazy, options, pem, urls
 from handrail.detect.detector import Confirm, ValueDetector, new_trigger_id
@@ -101,6 +100,27 @@ def _confirm_basic_auth(data: bytes, places: list[tuple[int, int]]) -> list[Span
     return spans
 
 
+def _confirm_wordlike_keys(data: bytes, places: list[tuple[int, int]]) -> list[Span]:
+    return _confirm_keys(data, [(0, after - _READ_ON) for _, after in places])
+
+
+_CONFIRMS: dict[Trigger, Confirm] = {
+    **{Trigger(_KEY_ID, literal(p)): _confirm_keys for p in _FORMATS if p not in _WORDLIKE},
+    **{
+        Trigger(_WORDLIKE_KEY_ID, rb"%b[\w-]{%d}" % (literal(p), _READ_ON)): _confirm_wordlike_keys
+        for p in _WORDLIKE
+    },
+    **dict.fromkeys(assignments.TRIGGERS, assignments.confirm_assignments),
+    urls.TRIGGER: urls.confirm_url_passwords,
+    _BEARER_TRIGGER: _confirm_bearer_tokens,
+    _BASIC_TRIGGER: _confirm_basic_auth,
+    options.MYSQL_TRIGGER: options.confirm_mysql_passwords,
+    options.LOGIN_TRIGGER: options.confirm_logins,
+    options.SSHPASS_TRIGGER: options.confirm_sshpass,
+    pem.TRIGGER: pem.confirm_private_keys,
+}
+
+
 class SecretDetector(ValueDetector):
     """Finds API keys, tokens, private keys and passwords."""
 
@@ -114,32 +134,8 @@ class SecretDetector(ValueDetector):
         "url_password",
         *dict.fromkeys(key.name for key in (_JWT, *KEY_FORMATS)),
     )
-    triggers = (
-        *(Trigger(_KEY_ID, literal(prefix)) for prefix in _FORMATS if prefix not in _WORDLIKE),
-        *(Trigger(_WORDLIKE_KEY_ID, rb"%b[\w-]{%d}" % (literal(p), _READ_ON)) for p in _WORDLIKE),
-        *assignments.TRIGGERS,
-        urls.TRIGGER,
-        _BEARER_TRIGGER,
-        _BASIC_TRIGGER,
-        options.MYSQL_TRIGGER,
-        options.LOGIN_TRIGGER,
-        options.SSHPASS_TRIGGER,
-        pem.TRIGGER,
-    )
-    confirms: ClassVar[dict[int, Confirm]] = {  # type: ignore[misc]
-        _KEY_ID: _confirm_keys,
-        _WORDLIKE_KEY_ID: lambda data, places: _confirm_keys(
-            data, [(0, after - _READ_ON) for _, after in places]
-        ),
-        assignments.TRIGGERS[0].id: assignments.confirm_assignments,
-        urls.TRIGGER.id: urls.confirm_url_passwords,
-        _BEARER_TRIGGER.id: _confirm_bearer_tokens,
-        _BASIC_TRIGGER.id: _confirm_basic_auth,
-        options.MYSQL_TRIGGER.id: options.confirm_mysql_passwords,
-        options.LOGIN_TRIGGER.id: options.confirm_logins,
-        options.SSHPASS_TRIGGER.id: options.confirm_sshpass,
-        pem.TRIGGER.id: pem.confirm_private_keys,
-    }
+    triggers = tuple(_CONFIRMS)
+    confirms = {trigger.id: confirm for trigger, confirm in _CONFIRMS.items()}
     unfinished = f"{assignments.UNFINISHED}|{options.UNFINISHED}|{pem.UNFINISHED}"
 
     def find(self, view: View, marks: Marks) -> list[Finding]:

@@ -19,7 +19,7 @@ from handrail.detect.models.names import NameDetector
 from handrail.detect.view import View
 from handrail.policy.base import Section, Some, Text
 
-_BUILT_IN = {
+DETECTOR_TYPES = {
     "CREDIT_CARD": "credit_card",
     "EMAIL_ADDRESS": "email",
     "IBAN_CODE": "iban",
@@ -27,8 +27,8 @@ _BUILT_IN = {
     "PHONE_NUMBER": "phone",
     "US_SSN": "ssn",
 }
-_CATEGORIES = {f"pii.{own}": f"pii.{entity.lower()}" for entity, own in _BUILT_IN.items()}
-DEFAULT_ENTITIES = tuple(sorted({*_BUILT_IN, "URL", *(row.entity for row in FORMATS)}))
+_CATEGORIES = {f"pii.{own}": f"pii.{entity.lower()}" for entity, own in DETECTOR_TYPES.items()}
+DEFAULT_ENTITIES = tuple(sorted({*DETECTOR_TYPES, "URL", *(row.entity for row in FORMATS)}))
 _NAMES = ("PERSON", "LOCATION", "NRP")
 _ENTITIES = sorted({*DEFAULT_ENTITIES, *_NAMES})
 
@@ -67,7 +67,7 @@ class ContainsPii(LocalCheck):
         self.masks = not config.block
         self._decodes = config.detect_encoded_pii
         self._entities = tuple(dict.fromkeys(config.entities or DEFAULT_ENTITIES))
-        types = [_BUILT_IN[entity] for entity in self._entities if entity in _BUILT_IN]
+        types = [DETECTOR_TYPES[entity] for entity in self._entities if entity in DETECTOR_TYPES]
         self._built_in = PiiDetector(types) if types else None
         self._table = table_for(frozenset(self._entities))
         self._wants_urls = "URL" in self._entities

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from functools import partial
 
+from handrail.checks.local.pii import DETECTOR_TYPES
 from handrail.content.plan import applies
 from handrail.content.rules import policy_rules
 from handrail.detect import InjectionDetector, PiiDetector
@@ -28,14 +29,7 @@ _ROUTES: dict[str, tuple[Sequence[Stage], str | None]] = {
     "tool_result": (["tool_result"], "injection"),
     "tool_description": (["tool_description"], "tool_poisoning"),
 }
-_PII_TYPES = {
-    "EMAIL_ADDRESS": "email",
-    "PHONE_NUMBER": "phone",
-    "US_SSN": "ssn",
-    "IBAN_CODE": "iban",
-    "BR_CPF": "cpf",
-    "BR_CNPJ": "cnpj",
-}
+_PII_TYPES = DETECTOR_TYPES | {"BR_CPF": "cpf", "BR_CNPJ": "cnpj"}
 _EFFECTS = {"denied": ("deny",), "denied or asked": ("deny", "ask")}
 
 
