@@ -52,11 +52,7 @@ def roles_for(tool: str, facts: ToolFacts, parameters: Collection[str] | None) -
         return Roles(recipients=facts.recipient_args or (), guesses=_guesses(tool, facts))
     roles = Roles(paths=facts.path_arg or (), recipients=facts.recipient_args or ())
     canonical = {facts.content_arg: "content"} if facts.content_arg else {}
-    if capability.startswith("filesystem.") and capability.partition(".")[2] in (
-        "read",
-        "write",
-        "delete",
-    ):
+    if capability in ("filesystem.read", "filesystem.write", "filesystem.delete"):
         roles = roles._replace(paths=facts.path_arg or ("path",))
         canonical[roles.paths[0]] = "path"
     elif capability in COMMAND_CAPABILITIES:

@@ -1,6 +1,7 @@
 """A team's own examples of what a policy must decide."""
 
 from collections.abc import Iterator
+from functools import cache
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
@@ -59,18 +60,14 @@ def try_examples(policy: Policy, file: Path) -> Iterator[Trial]:
     source = f"Examples file {file}"
     data, line_of = parse(read_policy_file(file), source)
     examples = validated(Examples, data, source, line_of).examples
-    guards: dict[tuple[str, str], Guard] = {}
+
+    @cache
+    def guard(agent: str, env: str) -> Guard:
+        context = {"environment": env}
+        return Guard(policy, MemoryLog(), store="memory", agent_id=agent, context=context)
+
     for number, example in enumerate(examples, 1):
-        where = example.agent, example.env
-        if where not in guards:
-            guards[where] = Guard(
-                policy,
-                MemoryLog(),
-                store="memory",
-                agent_id=example.agent,
-                context={"environment": example.env},
-            )
-        got, why = _verdict(guards[where], example)
+        got, why = _verdict(guard(example.agent, example.env), example)
         name = example.name or example.call or example.stage
         yield Trial(number, name, example.expect, got, why)
 

@@ -125,13 +125,12 @@ class _Walker:
 
     def repeated(self, node: "Node", scope: Scope, stdin: Stream) -> Stream:
         """A loop or function, whose next run starts from the state that this one left."""
-        before = scope.subshell()
         if node.type == "function_definition":  # It runs later, when any variable may differ.
             scope.variables = {
                 name: value if name == "HOME" else value._replace(is_known=False)
                 for name, value in scope.variables.items()
             }
-            before = scope.subshell()
+        before = scope.subshell()
         output = self.branch(node, scope, stdin)
         if any(v.is_known and scope.variables[name] != v for name, v in before.variables.items()):
             self.branch(node, scope, stdin)
