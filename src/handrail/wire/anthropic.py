@@ -117,7 +117,7 @@ class Anthropic(Codec):
         }
         frames = []
         if not any(e.get("type") == "message_start" for e in sent):
-            empty = {**self.refuse({}, ""), "content": [], "stop_reason": None}
+            empty: Json = {**self.refuse({}, ""), "content": [], "stop_reason": None}
             frames.append(event({"type": "message_start", "message": empty}))
         index = next((i for i in unfinished if started[i] == "text"), len(started))
         frames += [block_event("stop", i) for i in sorted(unfinished - {index})]

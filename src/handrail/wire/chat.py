@@ -1,5 +1,7 @@
 """OpenAI Chat Completions: requests and whole replies."""
 
+from typing import ClassVar
+
 from handrail.errors import GuardError
 from handrail.policy.content import Source
 from handrail.wire.bodies import dump
@@ -8,6 +10,7 @@ from handrail.wire.chat_stream import ChatStream
 from handrail.wire.codec import (
     Codec,
     Definition,
+    StreamCodec,
     ToolChoice,
     Usage,
     count,
@@ -29,7 +32,7 @@ _SOURCES: dict[str | None, Source] = {
 
 class Chat(Codec):
     provider = "openai"
-    stream_codec = ChatStream
+    stream_codec: ClassVar[type[StreamCodec]] = ChatStream
 
     def request_slots(self, body: Json) -> list[Slot]:
         found = Collector(claim)
