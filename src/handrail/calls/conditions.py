@@ -143,9 +143,14 @@ def argument_passes(
 
 def _items(value: Any, test: ArgumentTest) -> list[Any]:
     """Lists are taken apart, except one that the test spells out whole."""
-    if type(value) is list and value and value != test.equals:
-        return [item for inner in value for item in _items(inner, test)]
-    return [value]
+    items, waiting = [], [value]
+    while waiting:
+        item = waiting.pop()
+        if type(item) is list and item and item != test.equals:
+            waiting += item
+        else:
+            items.append(item)
+    return items
 
 
 def _addresses(text: str, test: ArgumentTest, allows: bool) -> list[str]:

@@ -19,8 +19,8 @@ from handrail.detect.detector import Confirm, new_trigger_id
 from handrail.detect.finding import Kind, Span
 from handrail.detect.labels import Label
 from handrail.detect.scanner import Trigger
-from handrail.detect.tables import tables
-from handrail.detect.validators import compact, is_valid_ssn, passes_luhn
+from handrail.detect.tables import digits_of, tables
+from handrail.detect.validators import is_valid_ssn, passes_luhn
 
 CARD = Kind("pii", "pii.credit_card", 0.97)
 CNPJ = Kind("pii", "pii.cnpj", 0.98)
@@ -211,7 +211,7 @@ def _with_columns(
         for first, candidates in unsure[rows] if table.numbers else ():
             for start, end, kind, check, _, _ in candidates:
                 span = first + start, first + end, kind
-                digits = compact(data[span[0] : span[1]])
+                digits = digits_of(data[span[0] : span[1]])
                 label, is_valid = _COLUMNS.get(kind, ("", bool))
                 if (label, digits) in table.numbers and is_valid(digits):
                     by_start[span[0]] = max(span, by_start.get(span[0], span), key=itemgetter(1))

@@ -10,7 +10,6 @@ from typing import NamedTuple
 from handrail.detect import lazy
 from handrail.detect.labels import Label, column_label, heading_words
 from handrail.detect.scanner import Scanner, Trigger, literal
-from handrail.detect.validators import compact
 
 LONGEST_HEADER = 16_384
 SKIP_LINE = "\0"
@@ -33,6 +32,7 @@ _VALUE_FOLLOWS = lazy.pattern(rb"[^,;|\t\r\n\\\d]{0,12}+\d{3}")
 # A listing puts a line's number before its first cell.
 _NUMBER = lazy.pattern(r"(?:\s*\d+\t)?[\s\"'=`*]*+([\d ()./+-]{7,40}+)[\s\"'`*]*+")
 _NO_VALUE = lazy.pattern(r"\s*(?:\S{0,4}|[\W\d]*)\s*")
+_NOT_DIGITS = b" ()./+-"
 
 
 class Table(NamedTuple):
@@ -43,6 +43,10 @@ class Table(NamedTuple):
     is_open: bool
     numbers: set[tuple[str, bytes]]
     """The digits of each number that fills a cell, after the label of its column."""
+
+
+def digits_of(number: bytes) -> bytes:
+    return number.translate(None, _NOT_DIGITS)
 
 
 def start_of_line(data: bytes, offset: int, floor: int = 0) -> int:
@@ -133,7 +137,7 @@ def _table(data: bytes, start: int, header_end: int, quote: bytes | None) -> Tab
             break
         end, follows_a_gap = read_to, is_gap
         found = [
-            (label, compact(number[1]))
+            (label, digits_of(number[1].encode()))
             for column, label in labels.items()
             if column < len(row) and (number := _NUMBER.fullmatch(row[column]))
         ]

@@ -37,8 +37,7 @@ _CPF_WEIGHTS = (11, 10, 9, 8, 7, 6, 5, 4, 3, 2)
 _CNPJ_WEIGHTS = (6, 5, 4, 3, 2, 9, 8, 7, 6, 5, 4, 3, 2)
 
 
-def compact(value: str | bytes) -> bytes:
-    """The value without the marks that people group its digits by."""
+def _compact(value: str | bytes) -> bytes:
     return (value.encode() if isinstance(value, str) else value).translate(None, SEPARATORS)
 
 
@@ -54,30 +53,30 @@ def passes_luhn(digits: bytes) -> bool:
 
 def is_luhn_valid(number: str | bytes) -> bool:
     """Whether the number's last digit is its Luhn check digit. Separators are ignored."""
-    digits = compact(number)
+    digits = _compact(number)
     return digits.isdigit() and passes_luhn(digits)
 
 
 def card_brand(number: str | bytes) -> str | None:
     """The brand whose prefix and length `number` has, whatever its check digit."""
-    digits = compact(number)
+    digits = _compact(number)
     return next((k for k, v in _CARD_BRANDS.items() if re.fullmatch(v.encode(), digits)), None)
 
 
 def is_valid_ssn(number: str | bytes) -> bool:
     """Whether a US Social Security number has nine digits, in ranges that are issued."""
-    return SSN.fullmatch(compact(number)) is not None
+    return SSN.fullmatch(_compact(number)) is not None
 
 
 def is_valid_cpf(number: str | bytes) -> bool:
     """Whether a Brazilian person's tax id has the right length and check digits."""
-    digits = compact(number)
+    digits = _compact(number)
     return len(digits) == 11 and digits.isdigit() and _passes_mod_11(digits, _CPF_WEIGHTS)
 
 
 def is_valid_cnpj(number: str | bytes) -> bool:
     """Whether a Brazilian company's tax id has the right length and check digits."""
-    chars = compact(number)
+    chars = _compact(number)
     return bool(re.fullmatch(rb"[0-9A-Z]{12}\d\d", chars)) and _passes_mod_11(chars, _CNPJ_WEIGHTS)
 
 
@@ -100,7 +99,7 @@ def iban_length(country: str) -> int:
 
 def is_valid_iban(number: str | bytes) -> bool:
     """Whether an IBAN has its country's length and the right check digits."""
-    chars = compact(number).upper()
+    chars = _compact(number).upper()
     if not (chars.isalnum() and chars[:2].isalpha() and chars[2:4].isdigit()):
         return False
     text = chars.decode()
