@@ -11,12 +11,14 @@ from handrail.steps import arun, settle
 Request = MutableMapping[str, Any]
 """The ASGI scope."""
 Lookup = Callable[[Request], str | Awaitable[str | None] | None]
+"""A function, sync or async, that finds an id in a request."""
 
 
 class SessionMiddleware:
-    """Add it inside your authentication, so that `user` can see who is calling.
+    """Runs each request in a session, which `user` and `conversation` name from its ASGI scope.
 
-    A request for which `user` or `conversation` gives nothing has a session of its own.
+    A request for which either gives nothing has a session of its own. Add this middleware inside
+    your authentication, so that `user` can see who is calling.
     """
 
     def __init__(

@@ -30,6 +30,7 @@ from handrail.steps import arun
 from handrail.wire.codec import TextKind, Usage
 
 with needs("adk"):
+    from google.adk.agents.callback_context import CallbackContext
     from google.adk.agents.invocation_context import InvocationContext
     from google.adk.code_executors import BuiltInCodeExecutor
     from google.adk.models.base_llm import BaseLlm
@@ -59,6 +60,7 @@ class Handrail(BasePlugin):
         self._shared = _Shared(self._adapter)
 
     async def before_run_callback(self, *, invocation_context: InvocationContext) -> None:
+        """Refuse a live run, and guard the model that summarises the session."""
         config = invocation_context.run_config
         if invocation_context.live_request_queue is not None or (config and config.support_cfc):
             raise GuardError(
@@ -76,9 +78,10 @@ class Handrail(BasePlugin):
                     self._guard_model(model)
 
     async def before_model_callback(
-        self, *, callback_context: Any, llm_request: LlmRequest
+        self, *, callback_context: CallbackContext, llm_request: LlmRequest
     ) -> None:
-        agent = callback_context.get_invocation_context().agent
+        """Mark the request for the guard, and refuse an agent whose tools it cannot reach."""
+        agent: Any = callback_context.get_invocation_context().agent
         _refuse_ungated(agent, llm_request.tools_dict.values())
         self._guard_model(await agent.canonical_model_async(callback_context))
         vars(llm_request)[_MARK] = self._adapter, self._conversation(callback_context)
@@ -86,6 +89,7 @@ class Handrail(BasePlugin):
     async def before_tool_callback(
         self, *, tool: BaseTool, tool_args: Arguments, tool_context: ToolContext
     ) -> None:
+        """Mark the tool's call for the guard."""
         self._guard_models_of(mix_in(tool, _GuardedTool))
         vars(tool_context)[_MARK] = self._adapter, self._conversation(tool_context)
 
@@ -167,11 +171,8 @@ class _GuardedModel:
         self: Any, llm_request: LlmRequest, stream: bool = False
     ) -> AsyncGenerator[LlmResponse]:
         send = partial(unguarded(self).generate_content_async, stream=stream)
-        shared = vars(self)[_MARK].adapter
-        adapter, conversation = vars(llm_request).pop(_MARK, None) or (
-            shared,
-            shared.conversation(None),
-        )
+        own = vars(self)[_MARK].adapter
+        adapter, conversation = vars(llm_request).pop(_MARK, None) or (own, own.conversation(None))
         # Even a reply that is not streamed may come as several responses.
         replies = _Call(adapter, conversation, self, llm_request, stream).astream(send)
         async with aclosing(replies):

@@ -32,7 +32,7 @@ _MOST_IN_FLIGHT = 10_000
 
 
 def guard_options(guard: Guard, options: ClaudeAgentOptions | None = None) -> ClaudeAgentOptions:
-    """A copy of `options` with hooks that guard every tool. The session follows the CLI's.
+    """Return a copy of `options` with hooks that guard every tool. The session follows the CLI's.
 
     Model calls leave from the CLI's own process, so only the gateway can guard those.
     """
@@ -47,21 +47,21 @@ def guard_options(guard: Guard, options: ClaudeAgentOptions | None = None) -> Cl
 
 
 class _Sdk(ClaudeCode):
+    def __init__(self, directory: str) -> None:
+        self._directory = directory
+
     def root(self, payload: dict[str, Any]) -> str:
-        return self.directory
+        return self._directory
 
     def can_ask(self, event: Event) -> bool:
         """Requests go through the queue, so that a call is counted only once it is approved."""
         return False
 
-    directory = ""
-
 
 class _Hooks:
     def __init__(self, guard: Guard, options: ClaudeAgentOptions) -> None:
         self._adapter, self._options = Adapter(guard, "claude-agent-sdk"), options
-        self._dialect = _Sdk()
-        self._dialect.directory = self._adapter.engine.context.working_directory
+        self._dialect = _Sdk(self._adapter.engine.context.working_directory)
         self._servers: dict[str, _Served] = {}
         servers = options.mcp_servers if isinstance(options.mcp_servers, dict) else {}
         for name, config in servers.items():
@@ -78,7 +78,8 @@ class _Hooks:
             )
         if served := self._server_of(event.tool):
             if event.phase == "before":
-                served.expect(tool_use_id, self._adapter, conversation, asker)
+                served.names.update(self._adapter.engine.tools)
+                served.announced.put(tool_use_id, (self._adapter, conversation, asker))
             return {}
         if event.phase == "prompt" and isinstance(self._options.system_prompt, str):
             await arun(conversation.trust(self._options.system_prompt))
@@ -111,9 +112,11 @@ class _Served:
     """Middleware for a server in this process. The hook tells it which calls to gate."""
 
     def __init__(self) -> None:
-        self._expected: BoundedCache[str | None, tuple[Adapter, Conversation, Asker | None]]
-        self._expected = BoundedCache(_MOST_IN_FLIGHT)
-        self._names: set[str] = set()
+        self.names: set[str] = set()
+        """The tools that may run only once announced."""
+        self.announced = BoundedCache[str | None, tuple[Adapter, Conversation, Asker | None]](
+            _MOST_IN_FLIGHT
+        )
 
     @classmethod
     def on(cls, server: Any) -> "_Served":
@@ -122,22 +125,12 @@ class _Served:
             server.middleware.append(own := cls())
         return own
 
-    def expect(
-        self,
-        tool_use_id: str | None,
-        adapter: Adapter,
-        conversation: Conversation,
-        asker: Asker | None,
-    ) -> None:
-        self._expected.put(tool_use_id, (adapter, conversation, asker))
-        self._names.update(adapter.engine.tools)
-
     async def __call__(self, ctx: Any, call_next: Any) -> Any:
-        if ctx.method != "tools/call" or ctx.params.get("name") not in self._names:
+        if ctx.method != "tools/call" or ctx.params.get("name") not in self.names:
             return await call_next(ctx)
-        expected = self._expected.pop((ctx.meta or {}).get("claudecode/toolUseId", ""))
-        if expected is None:
+        announced = self.announced.pop((ctx.meta or {}).get("claudecode/toolUseId", ""))
+        if announced is None:
             raise GuardError("INTERNAL", "No hook announced this call.", "Use guard_options.")
-        adapter, conversation, asker = expected
+        adapter, conversation, asker = announced
         use = McpUse(adapter, conversation, ctx.params["name"], ctx, call_next)
         return use.with_payloads(await use.result(asker, {}))

@@ -55,6 +55,13 @@ def changed(record: T, **fields: Any) -> T:
     return twin
 
 
+def without_copies(fields: Any, names: tuple[str, ...] = ("logprobs",)) -> Any:
+    """A reply's metadata, less the fields that spell out its text as the model wrote it."""
+    if fields and not fields.keys().isdisjoint(names):
+        return {name: value for name, value in fields.items() if name not in names}
+    return fields
+
+
 class Editor:
     """Each method returns its value as it may go on: the same object, unless it was edited."""
 

@@ -2,6 +2,7 @@
 
 import json
 import os
+from collections.abc import Callable
 from typing import Any, Literal, NamedTuple, TypeVar
 
 from handrail.errors import GuardError, unreadable
@@ -39,6 +40,7 @@ class Dialect:
     phases: dict[str, Phase]
     root_variable = ""
     session_field = "session_id"
+    refusal = "block"
 
     def read(self, payload: dict[str, Any]) -> Event | None:
         """None for an event that there is nothing to judge in."""
@@ -81,10 +83,10 @@ class Dialect:
         return reply | ({"systemMessage": for_user} if for_user else {})
 
     def refuse_prompt(self, reason: str) -> Reply:
-        return {"decision": "block", "reason": reason}
+        return {"decision": self.refusal, "reason": reason}
 
     def replace_output(self, event: Event, shown: Any) -> Reply:
-        return {"decision": "block", "reason": _CHANGED + _text(shown)}
+        return {"decision": self.refusal, "reason": _CHANGED + _text(shown)}
 
 
 class ClaudeCode(Dialect):
@@ -122,6 +124,7 @@ class Codex(Dialect):
 class Gemini(Dialect):
     phases = {"BeforeAgent": "prompt", "BeforeTool": "before", "AfterTool": "after"}
     root_variable = "GEMINI_PROJECT_DIR"
+    refusal = "deny"
 
     def call(self, payload: dict[str, Any]) -> tuple[str, dict[str, Any]]:
         tool, arguments = super().call(payload)
@@ -136,12 +139,6 @@ class Gemini(Dialect):
     def decide(self, event: Event, decision: str, reason: str, for_user: str = "") -> Reply:
         reply = {"decision": decision, "reason": reason}
         return reply | ({"systemMessage": for_user} if for_user else {})
-
-    def refuse_prompt(self, reason: str) -> Reply:
-        return {"decision": "deny", "reason": reason}
-
-    def replace_output(self, event: Event, shown: Any) -> Reply:
-        return super().replace_output(event, shown) | {"decision": "deny"}
 
 
 class Cursor(Dialect):
@@ -223,23 +220,18 @@ def _text(output: Any) -> str:
 
 def _only(message: str, output: Any) -> Any:
     """The output's shape, with `message` in place of its longest text and the others emptied."""
+    texts: list[str] = []
+    _edited(output, texts.append)
+    longest = max(texts, key=len, default="")
+    return _edited(output, lambda text: message if text == longest else "")
 
-    def texts(value: Any) -> list[str]:
-        if isinstance(value, dict):
-            value = [item for key, item in value.items() if not _is_shape(key, item)]
-        if isinstance(value, list):
-            return [text for item in value for text in texts(item)]
-        return [value] if isinstance(value, str) else []
 
-    def emptied(value: Any) -> Any:
-        if isinstance(value, dict):
-            return {k: item if _is_shape(k, item) else emptied(item) for k, item in value.items()}
-        if isinstance(value, list):
-            return [emptied(item) for item in value]
-        return (message if value == longest else "") if isinstance(value, str) else value
-
-    longest = max(texts(output), key=len, default="")
-    return emptied(output)
+def _edited(value: Any, edit: Callable[[str], Any]) -> Any:
+    if isinstance(value, dict):
+        return {k: item if _is_shape(k, item) else _edited(item, edit) for k, item in value.items()}
+    if isinstance(value, list):
+        return [_edited(item, edit) for item in value]
+    return edit(value) if isinstance(value, str) else value
 
 
 def _is_shape(key: str, value: Any) -> bool:

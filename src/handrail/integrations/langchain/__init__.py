@@ -29,7 +29,9 @@ from handrail.steps import Steps, arun, run
 with needs("langchain"):
     from langchain.agents.middleware import AgentMiddleware, ModelRequest
     from langchain_core.messages import AIMessage, BaseMessage, ToolMessage
+    from langchain_core.runnables import Runnable
     from langchain_core.runnables.config import var_child_runnable_config
+    from langchain_core.tools import BaseTool
     from langgraph.errors import GraphInterrupt
     from langgraph.prebuilt import ToolNode
     from langgraph.prebuilt.tool_node import ToolCallRequest
@@ -40,7 +42,7 @@ with needs("langchain"):
     from handrail.integrations.langchain.private import answering_by_tool, guarded_copy
     from handrail.integrations.langchain.siblings import check_siblings
 
-Model = TypeVar("Model")
+Model = TypeVar("Model", bound=Runnable[Any, Any])
 _CHECKPOINTER = "__pregel_checkpointer"
 
 
@@ -119,22 +121,26 @@ class Handrail(AgentMiddleware[Any, Any]):
 
     @property
     def tools(self) -> Sequence[Any]:  # type: ignore[override]
-        """None. `create_agent` reads this while it builds the agent, which is the time to check it."""
+        """Handrail adds none. `create_agent` reads this while it builds the agent, so it is checked now."""
         check_siblings(self, self._graphs.guard)
         return ()
 
     def wrap_model_call(self, request: ModelRequest[Any], handler: Callable[..., Any]) -> Any:
+        """Send the request to a guarded copy of its model."""
         return handler(self._guarded(request))
 
     async def awrap_model_call(
         self, request: ModelRequest[Any], handler: Callable[..., Any]
     ) -> Any:
+        """The async form of `wrap_model_call`."""
         return await handler(self._guarded(request))
 
     def wrap_tool_call(self, request: ToolCallRequest, handler: Callable[..., Any]) -> Any:
+        """Take the call through the guard. If it needs approval, a graph with a checkpointer pauses."""
         return run(self._graphs.gate(request, handler, False))
 
     async def awrap_tool_call(self, request: ToolCallRequest, handler: Callable[..., Any]) -> Any:
+        """The async form of `wrap_tool_call`."""
         return await arun(self._graphs.gate(request, handler, True))
 
     def _guarded(self, request: ModelRequest[Any]) -> ModelRequest[Any]:
@@ -149,13 +155,15 @@ class Handrail(AgentMiddleware[Any, Any]):
 
 
 def guard_model(guard: Guard, model: Model) -> Model:
-    """A copy of a chat model, of the same type, whose calls and streams are guarded."""
+    """Return a copy of a chat model, of the same type, whose calls and streams are guarded."""
     graphs = _Graphs(guard)
     return guarded_copy(model, graphs, graphs.current)  # type: ignore[no-any-return]
 
 
-def guard_tools(guard: Guard, tools: Sequence[Any], **options: Any) -> ToolNode:
-    """A `ToolNode` whose calls are guarded. `options` are that class's."""
+def guard_tools(
+    guard: Guard, tools: Sequence[BaseTool | Callable[..., Any]], **options: Any
+) -> ToolNode:
+    """Return a `ToolNode` whose calls are guarded. `options` are that class's."""
     key = options.get("messages_key", "messages")
     graphs = _Graphs(guard, key)
 

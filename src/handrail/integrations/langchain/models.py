@@ -20,6 +20,7 @@ from handrail.integrations.framework.translation import (
     Whole,
     changed,
     signs_reasoning,
+    without_copies,
 )
 from handrail.wire.codec import TextKind, Usage
 from handrail.wire.slots import Json, text_at
@@ -117,10 +118,10 @@ class ChatCall(Translation):
         if (data := generation.message.additional_kwargs.get("parsed")) is not None:
             extras = message.additional_kwargs | {"parsed": _parsed_again(data, edit)}
             message = changed(message, additional_kwargs=extras)
-        metadata = edit.fields(_without_copies(message.response_metadata))
+        metadata = edit.fields(without_copies(message.response_metadata, _COPIES))
         return type(generation)(
             message=changed(message, response_metadata=metadata),
-            generation_info=edit.fields(_without_copies(generation.generation_info)),
+            generation_info=edit.fields(without_copies(generation.generation_info, _COPIES)),
         )
 
     def _signs(self, kind: str) -> bool:
@@ -207,7 +208,7 @@ def walk_message(message: Any, signs: Signs, edit: Editor) -> Any:
     fields = {
         "content": content,
         "name": message.name if read != edit.text else edit.fields(message.name),
-        "additional_kwargs": edit.fields(_without_copies(message.additional_kwargs)),
+        "additional_kwargs": edit.fields(without_copies(message.additional_kwargs, _COPIES)),
     }
     if own.get("tool_call_chunks"):
         calls = [_call(call, edit) for call in message.tool_call_chunks]
@@ -287,9 +288,3 @@ def _offered(tool: Any, edit: Editor) -> Any:
     name = next(filter(None, (text_at(shown, *place) for place in places)), "")
     own = edit.definition(name, shown)
     return tool if own is shown else own
-
-
-def _without_copies(fields: Any) -> Any:
-    if fields and not fields.keys().isdisjoint(_COPIES):
-        return {name: value for name, value in fields.items() if name not in _COPIES}
-    return fields

@@ -12,15 +12,19 @@ class _Event(msgspec.Struct, frozen=True, tag_field="type"):
 
 
 class Text(_Event, frozen=True, tag="text"):
+    """More of the model's answer."""
+
     delta: str
 
 
 class Reasoning(_Event, frozen=True, tag="reasoning"):
+    """More of the model's reasoning."""
+
     delta: str
 
 
 class ToolCall(_Event, frozen=True, tag="tool_call"):
-    """`parent_id` is the call inside whose tool this one was made."""
+    """The model called a tool. `parent_id` is the call inside whose tool this one was made."""
 
     id: str
     name: str
@@ -29,7 +33,7 @@ class ToolCall(_Event, frozen=True, tag="tool_call"):
 
 
 class ToolResult(_Event, frozen=True, tag="tool_result"):
-    """`value` is the refusal or the failure unless `outcome` is `ok` or `faked`."""
+    """A call has ended. `value` is the refusal or the failure unless `outcome` is `ok` or `faked`."""
 
     id: str
     name: str
@@ -38,6 +42,8 @@ class ToolResult(_Event, frozen=True, tag="tool_result"):
 
 
 class ApprovalRequested(_Event, frozen=True, tag="approval_requested"):
+    """The call `id` waits for a person to decide `request_id`, and the loop ends."""
+
     id: str
     name: str
     request_id: str
@@ -55,15 +61,21 @@ class Elicitation(_Event, frozen=True, tag="elicitation"):
 
 
 class Component(_Event, frozen=True, tag="component"):
+    """A tool asks your interface to show one of its components."""
+
     name: str
     props: dict[str, Any] = {}
 
 
 class Title(_Event, frozen=True, tag="title"):
+    """A tool suggests a title for the conversation."""
+
     title: str
 
 
 class Cancelled(_Event, frozen=True, tag="cancelled"):
+    """The loop ended before the model had answered."""
+
     reason: Literal["cancelled", "killed", "step_limit"] = "cancelled"
 
 
@@ -78,10 +90,11 @@ Event = (
     | Title
     | Cancelled
 )
+"""Anything that the loop yields."""
 
 
 def encode_stream_event(event: Event) -> str:
-    """One frame, with the blank line that ends it."""
+    """Return `event` as one server-sent event, with the blank line that ends it."""
     data = msgspec.json.encode(event).decode()
     # JSON allows these raw, and `splitlines`, which some clients use, breaks at them.
     for mark in "\x85\u2028\u2029":
@@ -90,7 +103,7 @@ def encode_stream_event(event: Event) -> str:
 
 
 def decode_stream_event(frame: str) -> Event:
-    """Takes a whole frame, or its data alone."""
+    """Read an event back from a whole frame of `encode_stream_event`, or from its data alone."""
     data = [line[5:] for line in frame.splitlines() if line.startswith("data:")]
     try:
         event: Event = msgspec.json.decode("\n".join(data) or frame, type=Event)

@@ -1,8 +1,8 @@
 """The loop's sync and async forms."""
 
-from collections.abc import AsyncIterator, Callable, Iterator
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
 from contextlib import suppress
-from typing import Any, NotRequired, TypedDict, Unpack
+from typing import TYPE_CHECKING, Any, NotRequired, TypedDict, Unpack
 
 from handrail.errors import GuardError
 from handrail.guard.guard import Guard
@@ -12,8 +12,13 @@ from handrail.integrations.loop.events import Event, ToolCall, ToolResult
 from handrail.integrations.loop.tools import definitions, emit, parent_id
 from handrail.steps import Steps, arun, run
 
+if TYPE_CHECKING:
+    from openai import AsyncOpenAI, OpenAI
+
 
 class Options(TypedDict):
+    """The loop's keyword arguments."""
+
     model: str
     max_steps: NotRequired[int]
     """The most model calls. Default: 20."""
@@ -22,7 +27,9 @@ class Options(TypedDict):
     approver: NotRequired[str]
     """Whom `ApprovalRequested` names, for your interface to route it by."""
     checkpoint: NotRequired[Checkpoint]
-    cancelled: NotRequired[Callable[[], Any]]
+    """Takes a name and the work, and returns what was stored under that name or else does the work."""
+    cancelled: NotRequired[Callable[[], bool | Awaitable[bool]]]
+    """The loop asks this before each model call and each batch of tools, and ends if it is true."""
     request: NotRequired[dict[str, Any]]
     """More parameters for each model call, such as `temperature`."""
 
@@ -34,7 +41,7 @@ class _Closed(BaseException):
 
 
 def run_agent_loop(
-    guard: Guard, client: Any, messages: list[Message], **options: Unpack[Options]
+    guard: Guard, client: "OpenAI", messages: list[Message], **options: Unpack[Options]
 ) -> Iterator[Event]:
     """Let the model use `guard.tools` until it has answered. The turns are added to `messages`.
 
@@ -53,9 +60,9 @@ def run_agent_loop(
 
 
 def arun_agent_loop(
-    guard: Guard, client: Any, messages: list[Message], **options: Unpack[Options]
+    guard: Guard, client: "AsyncOpenAI", messages: list[Message], **options: Unpack[Options]
 ) -> AsyncIterator[Event]:
-    """`run_agent_loop` for an async client."""
+    """The form of `run_agent_loop` for an async client."""
     loop = _begin(guard, client, messages, options, is_async=True)
 
     async def events() -> AsyncIterator[Event]:

@@ -7,10 +7,9 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from functools import partial
 from inspect import isawaitable
-from typing import Any
+from typing import Any, Unpack
 
 from handrail.calls.state import Rows, dump, load
-from handrail.engine.conversation import Conversation
 from handrail.extras import needs
 from handrail.guard.guard import Guard
 from handrail.integrations.framework.adapter import (
@@ -30,12 +29,14 @@ with needs("openai-agents"):
     import agents
     from agents import Agent, FunctionTool, Model, RunConfig, RunContextWrapper, RunState
     from agents.agent_tool_state import get_agent_tool_state_scope, peek_agent_tool_run_result
-    from agents.run import get_default_agent_runner
+    from agents.run import RunOptions, get_default_agent_runner
     from agents.tool_context import ToolContext
 
     from handrail.integrations.openai_agents.models import ResponsesRelay
     from handrail.integrations.openai_agents.private import agent_behind
 
+Input = str | list[agents.TResponseInputItem] | RunState[Any]
+"""A prompt, a conversation so far, or a paused run."""
 # These run in this process, and the SDK has no way to hand a refusal back for them.
 _UNGATED = (
     agents.ApplyPatchTool, agents.ComputerTool, agents.CustomTool, agents.LocalShellTool,
@@ -55,21 +56,28 @@ class GuardedRunner:
     def __init__(self, guard: Guard) -> None:
         self._adapter = Adapter(guard, "openai-agents")
 
-    async def run(self, starting_agent: Agent[Any], input: Any, **options: Any) -> agents.RunResult:
+    async def run(
+        self, starting_agent: Agent[Any], input: Input, **options: Unpack[RunOptions[Any]]
+    ) -> agents.RunResult:
+        """The SDK's `Runner.run`, guarded."""
         with _guarding(await arun(self._begin(starting_agent, input, options))):
             return await agents.Runner.run(starting_agent, input, **options)
 
-    def run_sync(self, starting_agent: Agent[Any], input: Any, **options: Any) -> agents.RunResult:
+    def run_sync(
+        self, starting_agent: Agent[Any], input: Input, **options: Unpack[RunOptions[Any]]
+    ) -> agents.RunResult:
+        """The SDK's `Runner.run_sync`, guarded."""
         with _guarding(run(self._begin(starting_agent, input, options))):
             return agents.Runner.run_sync(starting_agent, input, **options)
 
     def run_streamed(
-        self, starting_agent: Agent[Any], input: Any, **options: Any
+        self, starting_agent: Agent[Any], input: Input, **options: Unpack[RunOptions[Any]]
     ) -> agents.RunResultStreaming:
+        """The SDK's `Runner.run_streamed`, guarded."""
         with _guarding(run(self._begin(starting_agent, input, options))):
             return agents.Runner.run_streamed(starting_agent, input, **options)
 
-    def _begin(self, agent: Agent[Any], given: Any, options: dict[str, Any]) -> Steps["_Run"]:
+    def _begin(self, agent: Agent[Any], given: Input, options: RunOptions[Any]) -> Steps["_Run"]:
         mix_in(get_default_agent_runner(), _GuardedRuns)
         config = _guard_options(options)
         waiting = given.get_interruptions() if isinstance(given, RunState) else []
@@ -96,7 +104,7 @@ class _Run:
     def __init__(self, adapter: Adapter, thread: str | None, waiting: list[Any]) -> None:
         self.adapter, self.is_unnamed = adapter, thread is None
         self._thread = thread or new_thread()
-        self.conversation: Conversation = adapter.conversation(self._thread)
+        self.conversation = adapter.conversation(self._thread)
         self._waiting = {item.call_id: item for item in waiting}
         self._judged: dict[str, tuple[Any, ToolUse]] = {}
         self._agents: set[int] = set()
@@ -229,7 +237,7 @@ def _guard_agent(agent: Agent[Any]) -> None:
         mix_in(agent.model, _GuardedModel)
 
 
-def _guard_options(options: dict[str, Any]) -> RunConfig:
+def _guard_options(options: RunOptions[Any]) -> RunConfig:
     if isinstance(session := options.get("session"), _KEPT_BY_OPENAI):
         raise unguardable(
             f"read what an {type(session).__name__} sends to OpenAI, so the agent was not run",
@@ -245,7 +253,7 @@ def _guard_options(options: dict[str, Any]) -> RunConfig:
     return config
 
 
-def _run_for(agent: Agent[Any], options: dict[str, Any]) -> _Run | None:
+def _run_for(agent: Agent[Any], options: Any) -> _Run | None:
     if (outer := _RUN.get()) is None:
         return None
     _guard_options(options)

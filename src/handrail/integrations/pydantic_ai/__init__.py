@@ -16,7 +16,12 @@ from handrail.steps import arun
 with needs("pydantic-ai"):
     from pydantic_ai import ApprovalRequired, ModelRetry, RunContext, ToolDefinition
     from pydantic_ai import messages as m
-    from pydantic_ai.capabilities import AbstractCapability, CapabilityOrdering
+    from pydantic_ai.capabilities import (
+        AbstractCapability,
+        CapabilityOrdering,
+        WrapOutputProcessHandler,
+        WrapToolExecuteHandler,
+    )
     from pydantic_ai.exceptions import ToolFailed
     from pydantic_ai.models import Model
     from pydantic_ai.output import OutputContext
@@ -36,25 +41,28 @@ class Handrail(AbstractCapability[Any]):
 
     @classmethod
     def get_serialization_name(cls) -> None:
-        return None
+        """A guard cannot be written in an agent's spec."""
 
     def get_ordering(self) -> CapabilityOrdering:
-        # A model wrapper further out could send requests without calling ours.
+        """Handrail goes outermost: a model wrapper further out could send requests past it."""
         return CapabilityOrdering(position="outermost")
 
     async def for_run(self, ctx: RunContext[Any]) -> Self:
+        """Each run gets a copy that is bound to its conversation."""
         own: Self = copy(self)
         own._conversation, own._prompt = self._conversation_of(ctx), ctx.prompt
         return own
 
     def get_wrapper_model(self, model: Model) -> Model:
+        """The run's model calls go through the guard."""
         conversation = self._conversation or self._adapter.conversation(None)
         return GuardedModel(model, self._adapter, conversation, self._prompt)
 
     async def wrap_tool_execute(
         self, ctx: RunContext[Any], *, call: m.ToolCallPart, tool_def: ToolDefinition,
-        args: Arguments, handler: Any,
+        args: Arguments, handler: WrapToolExecuteHandler,
     ) -> Any:  # fmt: skip
+        """A tool's call goes through the guard, and pauses the run if it needs approval."""
         given = to_jsonable_python(args, fallback=str)
         returned: Any = None
 
@@ -80,7 +88,12 @@ class Handrail(AbstractCapability[Any]):
         )
 
     async def wrap_output_process(
-        self, ctx: RunContext[Any], *, output_context: OutputContext, output: Any, handler: Any
+        self,
+        ctx: RunContext[Any],
+        *,
+        output_context: OutputContext,
+        output: Any,
+        handler: WrapOutputProcessHandler,
     ) -> Any:
         """An output function acts on the model's arguments, as a tool does."""
         if not (output_context.has_function and output_context.object_def):

@@ -26,14 +26,9 @@ from handrail.integrations.framework.translation import (
     Whole,
     changed,
     signs_reasoning,
-)
-from handrail.integrations.pydantic_ai.parts import (
-    offered,
-    response_part,
-    usage_of,
-    walk_message,
     without_copies,
 )
+from handrail.integrations.pydantic_ai.parts import offered, response_part, usage_of, walk_message
 from handrail.integrations.pydantic_ai.private import parts_of
 from handrail.steps import arun
 from handrail.wire.codec import Codec

@@ -8,7 +8,12 @@ from pydantic_ai import ToolDefinition
 from pydantic_ai import messages as m
 from pydantic_ai.usage import RequestUsage
 
-from handrail.integrations.framework.translation import Editor, changed, signs_reasoning
+from handrail.integrations.framework.translation import (
+    Editor,
+    changed,
+    signs_reasoning,
+    without_copies,
+)
 from handrail.wire.codec import Usage
 
 
@@ -104,13 +109,6 @@ def response_part(part: Any, is_signed: bool, edit: Editor) -> Any:
         text = edit.reasoning(part.content or "", is_signed)
         return None if text is None else changed(part, content=text or part.content)
     return _speech(part, edit) if isinstance(part, m.SpeechPart) else edit.media(part)
-
-
-def without_copies(details: Any) -> Any:
-    """Log probabilities spell out the text as the model wrote it."""
-    if details and "logprobs" in details:
-        return {name: value for name, value in details.items() if name != "logprobs"}
-    return details
 
 
 def usage_of(usage: RequestUsage) -> Usage:

@@ -45,12 +45,12 @@ with needs("vercel"):
     from ai.types import events, messages
     from ai.types.tools import ToolApproval
 
-Agent = TypeVar("Agent")
+Agent = TypeVar("Agent", bound=ai.Agent)
 _THREAD_PREFIX = "handrail_"
 
 
 def guard_agent(guard: Guard, agent: Agent) -> Agent:
-    """A copy of the agent whose model calls and tools are guarded, under any `loop`.
+    """Return a copy of the agent whose model calls and tools are guarded, under any `loop`.
 
     The package has no thread ids, so the session is named in the id of the first reply.
     """

@@ -105,11 +105,8 @@ class Survey:
                 found[upstream] = task.result()
         return found
 
-    async def poison_in(self, upstream: Upstream, definition: Json) -> str | None:
-        return await self.runs.poison_in(upstream.name, definition)
-
     async def clean(self, upstream: Upstream, items: list[Json]) -> list[Json]:
-        return [item for item in items if not await self.poison_in(upstream, item)]
+        return [item for item in items if not await self.runs.poison_in(upstream.name, item)]
 
     async def _announce_after(self, task: asyncio.Task[Any], kind: str | None) -> None:
         if await task and kind:
@@ -185,7 +182,7 @@ class Tools:
     async def _admit(self, upstream: Upstream, definitions: list[Json]) -> bool:
         """Whether anything has changed."""
         runs = self._survey.runs
-        screened = [(d, await self._survey.poison_in(upstream, d)) for d in definitions]
+        screened = [(d, await runs.poison_in(upstream.name, d)) for d in definitions]
         holds = await arun(pins.check(runs.operator, upstream.name, screened))
         found = list(zip(definitions, holds, strict=True))
         if found == [(entry.definition, entry.hold) for entry in self._listed[upstream]]:

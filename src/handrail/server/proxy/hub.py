@@ -167,7 +167,7 @@ class Hub:
         for upstream in upstreams:
             text = (upstream.greeting or {}).get("instructions")
             note = {"name": "instructions", "description": text}
-            if type(text) is str and not await self._survey.poison_in(upstream, note):
+            if type(text) is str and not await self._runs.poison_in(upstream.name, note):
                 notes.append(f"# {upstream.name}\n\n{text}" if len(upstreams) > 1 else text)
         said = {"instructions": "\n\n".join(notes)} if notes else {}
         return {"capabilities": offered} | await caller.run.show_definitions("initialize", said)

@@ -18,7 +18,7 @@ from handrail.server.proxy.protocol import (
     error_fields,
     error_from,
     object_at,
-    protocol_error,
+    refusal_from,
 )
 
 T = TypeVar("T")
@@ -77,7 +77,7 @@ def as_protocol_error(error: Exception) -> MCPError:
     if isinstance(error, MCPError):
         return error
     if isinstance(error, GuardError):
-        return protocol_error(error)
+        return refusal_from(error.to_dict())
     # The message could quote anything, so only the type is told.
     cause = f"The proxy itself failed ({type(error).__name__})."
     log.error(cause)

@@ -103,10 +103,6 @@ def error_from(fields: Json) -> MCPError:
     return MCPError(code, str(fields.get("message", "")), fields.get("data"))
 
 
-def protocol_error(error: GuardError) -> MCPError:
-    return refusal_from(error.to_dict())
-
-
 def refusal_from(fields: Json) -> MCPError:
     """`fields` are those of a `GuardError`."""
     return MCPError(INTERNAL_ERROR, f"{fields['cause']} {fields['fix']}", {"handrail": fields})

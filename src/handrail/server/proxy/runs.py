@@ -1,4 +1,4 @@
-"""Runs: a conversation, seen as the edge between a model and its upstreams."""
+"""The proxy's conversations: which one a request belongs to, and what may cross in each direction."""
 
 import asyncio
 import fcntl
@@ -40,7 +40,7 @@ _AS_DEFINITIONS = Treatment(for_model=True, only_hides=True, walk=edit_prose)
 
 
 class Run:
-    """An unnamed session `may_idle`: its caps start afresh after a pause."""
+    """One conversation. If it `may_idle`, as an unnamed one does, its caps start afresh after a pause."""
 
     def __init__(self, engine: Engine, conversation: Conversation, may_idle: bool) -> None:
         self.conversation, self._engine, self._may_idle = conversation, engine, may_idle
