@@ -184,7 +184,7 @@ async def test_a_session_that_has_ended_starts_no_process_and_holds_no_value():
     policy = load_policy("handrail.yaml")
     every = HttpClients(runs := Runs(policy), list(policy.upstreams))
     visitor = every.open_session("agent")
-    await visitor.requests.request(1, "initialize", HELLO["params"])
+    await visitor.request(1, "initialize", HELLO["params"])
     await every.end_session(visitor)
     assert await visitor.hub.tools.refresh() == []
     assert (len(server.pids), server.alive, len(runs._runs)) == (1, 0, 0)

@@ -57,7 +57,6 @@ class Handrail(BasePlugin):
     def __init__(self, guard: Guard) -> None:
         super().__init__("handrail")
         self._adapter = Adapter(guard, "adk")
-        self._shared = _Shared(self._adapter)
 
     async def before_run_callback(self, *, invocation_context: InvocationContext) -> None:
         """Refuse a live run, and guard the model that summarises the session."""
@@ -95,7 +94,7 @@ class Handrail(BasePlugin):
 
     def _guard_model(self, model: BaseLlm) -> None:
         # The mark is for calls that pass no callback, such as a summariser's or an adviser's.
-        vars(mix_in(model, _GuardedModel))[_MARK] = self._shared
+        vars(mix_in(model, _GuardedModel))[_MARK] = self._adapter
 
     def _guard_models_of(self, holder: object) -> None:
         for value in getattr(holder, "__dict__", {}).values():
@@ -127,16 +126,6 @@ def _was_paused_here(context: ToolContext) -> bool:
     return any(
         own and isinstance(own.payload, dict) and "approval_id" in own.payload for own in asked
     )
-
-
-class _Shared:
-    """A guard is not copied along with the model that refers to it."""
-
-    def __init__(self, adapter: Adapter) -> None:
-        self.adapter = adapter
-
-    def __deepcopy__(self, _: Any) -> "_Shared":
-        return self
 
 
 class _GuardedTool:
@@ -171,7 +160,7 @@ class _GuardedModel:
         self: Any, llm_request: LlmRequest, stream: bool = False
     ) -> AsyncGenerator[LlmResponse]:
         send = partial(unguarded(self).generate_content_async, stream=stream)
-        own = vars(self)[_MARK].adapter
+        own = vars(self)[_MARK]
         adapter, conversation = vars(llm_request).pop(_MARK, None) or (own, own.conversation(None))
         # Even a reply that is not streamed may come as several responses.
         replies = _Call(adapter, conversation, self, llm_request, stream).astream(send)

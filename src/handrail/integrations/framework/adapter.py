@@ -6,7 +6,7 @@ import time
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from functools import lru_cache, partial
-from typing import Any
+from typing import Any, Self
 
 import msgspec
 
@@ -77,6 +77,10 @@ class Adapter:
         self._named = lru_cache(_KEPT_SESSIONS)(
             partial(self.engine.conversation, None, series=series)
         )
+
+    def __deepcopy__(self, _: Any) -> Self:
+        """A guard is not copied along with a model that refers to it."""
+        return self
 
     @property
     def is_sending(self) -> bool:

@@ -1,6 +1,6 @@
 """Tools that an MCP server serves: `MCPServer("shop", middleware=[Handrail(guard)])`."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Awaitable, Callable, Mapping
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
@@ -22,7 +22,7 @@ from handrail.integrations.framework.adapter import (
 )
 from handrail.integrations.mcp.payloads import SERIES, Payloads
 from handrail.integrations.mcp.results import error_result, fitted, relaxed, result_of
-from handrail.steps import Steps, arun
+from handrail.steps import arun
 from handrail.wire.slots import Json
 
 with needs("mcp"):
@@ -36,6 +36,7 @@ with needs("mcp"):
     from handrail.integrations.mcp.forms import agrees_in, asker_by_form, form_for, may_ask
 
 Context = ServerRequestContext[Any, Any]
+_Hide = Callable[[Any], Awaitable[Any]]
 _COMPLETE: Json = {"resultType": "complete"}
 _MOST_PAGES = 100
 _WORDS_OF = {"notifications/progress": "message", "notifications/message": "data"}
@@ -66,7 +67,8 @@ class Handrail:
             return await call_next(ctx)
         conversation = self._conversation(ctx)
         tool = await self._definition(name, ctx, call_next)
-        outgoing = OutgoingMiddleware(partial(self._notify, conversation, name))
+        hide = partial(_hidden, conversation, name)
+        outgoing = OutgoingMiddleware(partial(_notify, hide))
         use = McpUse(self._adapter, conversation, tool, ctx, lambda own: outgoing(own, call_next))
         policy, offered = self._adapter.engine.policy, ctx.session.client_capabilities
         asks = offered is not None and may_ask(policy, _plain(offered))
@@ -77,8 +79,12 @@ class Handrail:
             if use.pause and asks and is_stateless:
                 result = await self._question(ctx, use.pause) or result
         except MCPError as error:
-            raise await arun(self._shown_error(conversation, name, error)) from None
-        return await arun(self._shown(conversation, name, use, result))
+            raise await _shown_error(hide, error) from None
+        if result.get("resultType") != "input_required":
+            result = await _shown_result(hide, result)
+        if result is not use.received:
+            result = fitted(result, self._definitions.get(name, {}).get("outputSchema"))
+        return use.with_payloads(result)
 
     def _conversation(self, ctx: Context) -> Conversation:
         if self._session:
@@ -133,55 +139,6 @@ class Handrail:
             return None
         return {"resultType": "input_required", "inputRequests": {request.id: form_for(request)}}
 
-    async def _notify(
-        self, conversation: Conversation, name: str, message: MCPMessage, send: SendNext
-    ) -> Json:
-        key = _WORDS_OF.get(message.method)
-        if key and (words := message.params.get(key)):
-            try:
-                words = await arun(self._hidden(conversation, name, words))
-            except Refused as refusal:
-                words = refusal.text
-            message = replace(message, params={**message.params, key: words})
-        return await send(message)
-
-    def _shown_error(
-        self, conversation: Conversation, name: str, error: MCPError
-    ) -> Steps[MCPError]:
-        # Its links are for a person to open, and work only as they are.
-        kept = error.data if error.code == URL_ELICITATION_REQUIRED else None
-        try:
-            said = [error.message, None if kept else error.data]
-            message, data = yield from self._hidden(conversation, name, said)
-        except Refused as refusal:
-            message, data = refusal.text, None
-        return MCPError(error.code, message, kept or data)
-
-    def _hidden(self, conversation: Conversation, name: str, value: Any) -> Steps[Any]:
-        """The client's model reads `value` next, so personal data is hidden here."""
-        screened = yield from conversation.screen(
-            value, "tool_result", name, Treatment(for_model=True)
-        )
-        if screened.withheld:
-            raise Refused(screened.withheld)
-        return screened.value
-
-    def _shown(
-        self, conversation: Conversation, name: str, use: "McpUse", result: Json
-    ) -> Steps[Json]:
-        if result.get("resultType") == "input_required":
-            return use.with_payloads(result)
-        fields = {key: result[key] for key in result if key != "_meta"}
-        try:
-            hidden = yield from self._hidden(conversation, name, fields)
-        except Refused as refusal:
-            return _COMPLETE | error_result(refusal.text)
-        if hidden is not fields:
-            result = result | hidden
-        if result is not use.received:
-            result = fitted(result, self._definitions.get(name, {}).get("outputSchema"))
-        return use.with_payloads(result)
-
 
 class McpUse:
     """One `tools/call` on its way through the guard."""
@@ -232,6 +189,46 @@ class McpUse:
         self.received = _plain(await self._call_next(ctx))
         self._payloads = Payloads(self.received)
         return self.received
+
+
+async def _hidden(conversation: Conversation, name: str, value: Any) -> Any:
+    """The client's model reads `value` next, so personal data is hidden here."""
+    screened = await arun(
+        conversation.screen(value, "tool_result", name, Treatment(for_model=True))
+    )
+    if screened.withheld:
+        raise Refused(screened.withheld)
+    return screened.value
+
+
+async def _shown_result(hide: _Hide, result: Json) -> Json:
+    fields = {key: result[key] for key in result if key != "_meta"}
+    try:
+        hidden = await hide(fields)
+    except Refused as refusal:
+        return _COMPLETE | error_result(refusal.text)
+    return result if hidden is fields else result | hidden
+
+
+async def _shown_error(hide: _Hide, error: MCPError) -> MCPError:
+    # Its links are for a person to open, and work only as they are.
+    kept = error.data if error.code == URL_ELICITATION_REQUIRED else None
+    try:
+        message, data = await hide([error.message, None if kept else error.data])
+    except Refused as refusal:
+        message, data = refusal.text, None
+    return MCPError(error.code, message, kept or data)
+
+
+async def _notify(hide: _Hide, message: MCPMessage, send: SendNext) -> Json:
+    key = _WORDS_OF.get(message.method)
+    if key and (words := message.params.get(key)):
+        try:
+            words = await hide(words)
+        except Refused as refusal:
+            words = refusal.text
+        message = replace(message, params={**message.params, key: words})
+    return await send(message)
 
 
 async def _show_form(ctx: Context, _request_id: str, form: Json) -> Json:

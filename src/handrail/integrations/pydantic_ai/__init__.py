@@ -110,14 +110,8 @@ class Handrail(AbstractCapability[Any]):
                 raise ModelRetry("A rule or a reviewer changed these arguments, so it did not run.")
             returned.append(await handler(output))
 
-        use = ToolUse(
-            self._adapter,
-            self._conversation or self._conversation_of(ctx),
-            name,
-            given,
-            None,
-            execute,
-        )
+        conversation = self._conversation or self._conversation_of(ctx)
+        use = ToolUse(self._adapter, conversation, name, given, None, execute)
         try:
             result = await arun(use.run())
         except Refused as refusal:

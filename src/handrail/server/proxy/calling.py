@@ -22,7 +22,6 @@ from handrail.server.proxy.protocol import (
     without,
 )
 from handrail.server.proxy.resources import Resources
-from handrail.server.proxy.runs import Runs
 
 
 def _quarantine(entry: Entry | None) -> GuardError:
@@ -33,10 +32,8 @@ def _quarantine(entry: Entry | None) -> GuardError:
 
 
 class ToolCall:
-    def __init__(
-        self, runs: Runs, tools: Tools, resources: Resources, caller: Caller, params: Json
-    ) -> None:
-        self._runs, self._tools, self._resources = runs, tools, resources
+    def __init__(self, tools: Tools, resources: Resources, caller: Caller, params: Json) -> None:
+        self._tools, self._resources = tools, resources
         self._caller, self._params = caller, params
 
     async def answer(self) -> Json:
@@ -78,29 +75,19 @@ class ToolCall:
             if mismatch := validate_mcp_param_headers(schema, arguments, caller.headers):
                 raise MCPError(mismatch.code, mismatch.message)
         result, received, refusal = await forward(
-            self._runs,
-            caller,
-            entry.tool,
-            arguments,
-            partial(self._send, entry),
-            entry.upstream.name,
+            caller, entry.tool, arguments, partial(self._send, entry), entry.upstream.name
         )
         if refusal:
             return result, error_result(refusal)
-        is_changed, schema = (
-            result.tool_value is not received,
-            object_at(entry.definition, "outputSchema"),
-        )
-        if received and is_changed and not result.withheld:
-            run.note_uris(
-                *(objects_at(own, "content", "uri") for own in (received, result.tool_value))
-            )
+        shown, schema = result.tool_value, object_at(entry.definition, "outputSchema")
+        if received and shown is not received and not result.withheld:
+            run.note_uris(*(objects_at(own, "content", "uri") for own in (received, shown)))
         note = result.edit_note and await run.show(entry.tool.name, result.edit_note)
         answer = result_of(result, entry.name, note, is_structured=bool(schema))
         # Only the stateless revision lets it be anything but an object.
         if type(answer.get("structuredContent", {})) is not dict and not caller.is_stateless:
             return result, unstructured(answer)
-        return result, fitted(answer, schema) if is_changed else answer
+        return result, answer if shown is received else fitted(answer, schema)
 
     async def _send(self, entry: Entry, arguments: Json, may_retry: bool = True) -> Json:
         try:

@@ -1,4 +1,4 @@
-"""What the two transports know of a client."""
+"""One client, over either transport: its end of the connection, and its own upstreams."""
 
 from collections.abc import Mapping
 
@@ -6,9 +6,10 @@ from mcp.shared.exceptions import MCPError
 from mcp.shared.inbound import InboundLadderRejection, classify_inbound_request
 from mcp_types import INVALID_REQUEST, PROTOCOL_VERSION_META_KEY
 
+from handrail.policy.proxy import Upstream
 from handrail.server.proxy.caller import Caller, Channel
 from handrail.server.proxy.hub import Hub
-from handrail.server.proxy.peer import RequestId
+from handrail.server.proxy.peer import Peer, RequestId, Sender
 from handrail.server.proxy.protocol import Json, handshake_version, object_at
 from handrail.server.proxy.runs import Runs
 
@@ -22,15 +23,22 @@ class Client:
     def __init__(
         self,
         runs: Runs,
-        hub: Hub,
+        served: list[Upstream],
         agent: str,
-        channel: Channel,
+        link: Sender,
         run_id: str | None = None,
-        is_anonymous: bool = False,
+        is_local: bool = False,
     ) -> None:
-        """`channel` reaches it between requests, and `run_id` is for requests that name none."""
-        self._runs, self.hub, self._agent = runs, hub, agent
-        self._channel, self._run_id, self._is_anonymous = channel, run_id, is_anonymous
+        """`link` reaches it between requests, and `run_id` is for requests that name none."""
+        self._runs, self.agent, self.run_id = runs, agent, run_id
+        self._is_anonymous = not (is_local or run_id)
+        self.hub = Hub(runs, agent, served, is_local=is_local)
+        self.peer = Peer("The client", link, self.hub.notice, answers_faults=is_local)
+
+    async def leave(self) -> None:
+        for task in self.peer.serving.values():
+            task.cancel()
+        await self.hub.rest()
 
     async def request(
         self,
@@ -42,12 +50,12 @@ class Client:
     ) -> Json:
         meta, relay = object_at(params, "_meta"), self.hub.relay
         named_run = (headers and headers.get("x-run-id")) or meta.get("runId")
-        run = self._runs.find(self._agent, named_run, self._run_id, self._is_anonymous)
+        run = self._runs.find(self.agent, named_run, self.run_id, self._is_anonymous)
         if method == "initialize":
             version = handshake_version(params.get("protocolVersion"))
             offered = object_at(params, "capabilities")
             await self.hub.reset()
-            relay.client = Caller(run, self._channel, version, offered, {})
+            relay.client = Caller(run, self.peer, version, offered, {})
         if _is_stateless(method, params):
             route = classify_inbound_request({"method": method, "params": params})
             if isinstance(route, InboundLadderRejection):
@@ -59,5 +67,5 @@ class Client:
             return {}
         else:
             raise MCPError(INVALID_REQUEST, "Send initialize first, or name a revision in _meta.")
-        caller = Caller(run, channel or self._channel, version, offered, meta, request_id, headers)
+        caller = Caller(run, channel or self.peer, version, offered, meta, request_id, headers)
         return await self.hub.handle(caller, method, params)

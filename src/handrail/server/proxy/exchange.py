@@ -148,7 +148,7 @@ class Exchange:
                 raise MCPError(METHOD_NOT_FOUND, "Method not found", method)
             await self._clients.make_room(client.hub)
             channel = _Channel(peer, stream)
-            return await client.requests.request(request_id, method, params, channel, self._headers)
+            return await client.request(request_id, method, params, channel, self._headers)
 
         async def serve() -> None:
             answer = None

@@ -12,7 +12,6 @@ from handrail.integrations.mcp.results import withheld
 from handrail.server.proxy.caller import Caller
 from handrail.server.proxy.forwarding import forward
 from handrail.server.proxy.protocol import Json, onward, refusal_from, without
-from handrail.server.proxy.runs import Runs
 from handrail.server.proxy.upstream import Upstream
 
 # In `notes://inbox/1`, `inbox` is no host. A URI may also wrap the address that its server opens.
@@ -22,8 +21,8 @@ _FILE = re.compile(r"file:(?://[^/]*)?(/[^?#]*)", re.I)
 
 
 class Fetch:
-    def __init__(self, runs: Runs, upstream: Upstream, caller: Caller, params: Json) -> None:
-        self._runs, self._upstream, self._caller = runs, upstream, caller
+    def __init__(self, upstream: Upstream, caller: Caller, params: Json) -> None:
+        self._upstream, self._caller = upstream, caller
         self._rest = without(onward(params), "uri", "name", "arguments")
 
     async def resource(self, uri: str, is_listed: bool) -> Json:
@@ -45,7 +44,7 @@ class Fetch:
         return await self._run(self._tool("prompts/get"), given, params)
 
     def _tool(self, method: str) -> Tool:
-        tool = describe_tool(method, self._runs.policy, annotations={"readOnlyHint": True})
+        tool = describe_tool(method, self._caller.run.policy, annotations={"readOnlyHint": True})
         # An application may attach the same resource to every turn, which is no loop.
         return replace(tool, kind="read", is_always_faked=False, max_repeats=sys.maxsize)
 
@@ -56,7 +55,7 @@ class Fetch:
             rest = self._rest and await caller.run.release(tool.name, self._rest)
             return await upstream.request(tool.name, params(permitted) | rest, caller)
 
-        result, _, refusal = await forward(self._runs, caller, tool, arguments, send, upstream.name)
+        result, _, refusal = await forward(caller, tool, arguments, send, upstream.name)
         if refusal:
             raise refusal_from(refusal)
         if result.withheld:

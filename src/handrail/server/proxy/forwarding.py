@@ -14,7 +14,6 @@ from handrail.integrations.mcp.payloads import Payloads
 from handrail.server.proxy.caller import Caller
 from handrail.server.proxy.peer import log
 from handrail.server.proxy.protocol import MAY_HAVE_RUN, Json, error_fields, error_from
-from handrail.server.proxy.runs import Runs
 from handrail.steps import arun
 
 # Results are indexed while the next call is with its upstream, or failing that after this long.
@@ -30,7 +29,6 @@ class Forwarded(NamedTuple):
 
 
 async def forward(
-    runs: Runs,
     caller: Caller,
     tool: Tool,
     arguments: Json,
@@ -61,7 +59,7 @@ async def forward(
 
     await run.note_activity()
     asker = None
-    if may_ask(runs.policy, caller.capabilities):
+    if may_ask(run.policy, caller.capabilities):
         asker = asker_by_form(f"user of the MCP client ({run.conversation.id.agent})", show_form)
     call = run.conversation.host_call(tool, arguments, execute, upstream=upstream, for_model=True)
     try:

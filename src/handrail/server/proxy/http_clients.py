@@ -11,7 +11,7 @@ from handrail.policy.proxy import Upstream
 from handrail.server.proxy.access import Refused
 from handrail.server.proxy.client import Client
 from handrail.server.proxy.hub import Hub
-from handrail.server.proxy.peer import Peer, spawn
+from handrail.server.proxy.peer import spawn
 from handrail.server.proxy.protocol import CAPABILITY_TO_ANSWER, Json, object_at
 from handrail.server.proxy.runs import Runs, new_run_id
 from handrail.server.proxy.streams import Stream
@@ -21,17 +21,14 @@ _SWEEP_S = 60
 _MOST_SESSIONS = 10_000
 
 
-class HttpClient:
+class HttpClient(Client):
     """A session, or all of one agent's stateless requests that offer the same capabilities."""
 
     def __init__(self, runs: Runs, served: list[Upstream], agent: str, has_session: bool) -> None:
-        self.agent, self.session_id = agent, secrets.token_hex(16) if has_session else None
-        self.run_id = new_run_id() if has_session else None
-        self.hub = Hub(runs, agent, served, is_local=False)
+        super().__init__(runs, served, agent, self, new_run_id() if has_session else None)
+        self.session_id = secrets.token_hex(16) if has_session else None
         self.stream = Stream()
         """For what belongs to no request. The client fetches it with GET."""
-        self.peer: Peer = Peer("The client", self, self.hub.notice)
-        self.requests = Client(runs, self.hub, agent, self.peer, self.run_id, not has_session)
 
     def send(self, message: Json, headers: dict[str, str] | None = None) -> None:
         self.stream.send(message)
@@ -41,9 +38,7 @@ class HttpClient:
 
     async def leave(self) -> None:
         self.stream.end()
-        for task in self.peer.serving.values():
-            task.cancel()
-        await self.hub.rest()
+        await super().leave()
 
 
 class HttpClients:

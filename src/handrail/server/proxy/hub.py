@@ -199,7 +199,7 @@ class Hub:
         return await caller.run.show_definitions("tools/list", {"tools": tools})
 
     async def _call_tool(self, caller: Caller, params: Json) -> Json:
-        return await ToolCall(self._runs, self.tools, self._resources, caller, params).answer()
+        return await ToolCall(self.tools, self._resources, caller, params).answer()
 
     async def _list_prompts(self, caller: Caller, _params: Json) -> Json:
         await self._prompts.refresh()
@@ -208,12 +208,12 @@ class Hub:
 
     async def _get_prompt(self, caller: Caller, params: Json) -> Json:
         entry = await self._prompts.find(params["name"])
-        fetch = Fetch(self._runs, entry.upstream, caller, params)
+        fetch = Fetch(entry.upstream, caller, params)
         return await fetch.prompt(entry.definition["name"], object_at(params, "arguments"))
 
     async def _read_resource(self, caller: Caller, params: Json) -> Json:
         uri = caller.run.real_uri(params["uri"])
-        fetch = Fetch(self._runs, await self._resources.owner(uri), caller, params)
+        fetch = Fetch(await self._resources.owner(uri), caller, params)
         return await fetch.resource(uri, self._resources.is_listed(uri))
 
     async def _complete(self, caller: Caller, params: Json) -> Json:

@@ -44,6 +44,7 @@ class Run:
 
     def __init__(self, engine: Engine, conversation: Conversation, may_idle: bool) -> None:
         self.conversation, self._engine, self._may_idle = conversation, engine, may_idle
+        self.policy = engine.policy
         self._storing: asyncio.Handle | None = None
         self._heartbeat_at = 0.0
         self._real_uris: dict[str, str] = {}

@@ -8,8 +8,7 @@ import sys
 from handrail.errors import GuardError
 from handrail.policy.proxy import Upstream
 from handrail.server.proxy.client import Client
-from handrail.server.proxy.hub import Hub
-from handrail.server.proxy.peer import Peer, on_stop_signal, spawn
+from handrail.server.proxy.peer import on_stop_signal, spawn
 from handrail.server.proxy.pipes import Pipes
 from handrail.server.proxy.runs import Runs
 
@@ -24,14 +23,13 @@ async def serve_stdio(runs: Runs, served: list[Upstream], agent: str) -> None:
             "Have an MCP client start it, or pass --http.",
         )
     await runs.standing(agent)
-    hub = Hub(runs, agent, served, is_local=True)
     pipes = await Pipes(runs.policy.proxy.max_message_bytes).connect(
         sys.stdin.buffer, os.fdopen(os.dup(1), "wb")
     )
     # Whatever else prints, such as a custom detector, must not land among the messages.
     os.dup2(2, 1)
-    peer = Peer("The client", pipes, hub.notice, answers_faults=True)
-    client = Client(runs, hub, agent, peer)
+    client = Client(runs, served, agent, pipes, is_local=True)
+    peer = client.peer
 
     async def serve() -> None:
         await peer.run(pipes.messages(), client.request)
@@ -41,7 +39,5 @@ async def serve_stdio(runs: Runs, served: list[Upstream], agent: str) -> None:
     serving = spawn(serve())
     on_stop_signal(serving.cancel)
     await asyncio.wait([serving])
-    for task in peer.serving.values():
-        task.cancel()
-    await hub.rest()
+    await client.leave()
     await pipes.close()
