@@ -316,3 +316,23 @@ def test_odd_events_and_results_lose_nothing(provider, drive):
     assert '"folder":"docs"' in frames and messages[2]["content"] == "caf?.txt"
     with pytest.raises(TypeError, match="events"):
         loop.emit({"type": "title"})
+
+
+def test_the_loop_ends_at_an_approval_that_a_tools_own_call_needs(provider, drive):
+    guard = Guard({"version": 1, "approval": {"tools": ["read_salary"]}}, store="memory")
+
+    @guard.tool
+    def read_salary() -> int:
+        return 100
+
+    @guard.tool
+    def read_profile() -> dict:
+        return {"salary": read_salary()}
+
+    script(provider, [("read_profile", {})], "Done.")
+    messages = [{"role": "user", "content": "Show my profile"}]
+    asked = drive(guard, messages, session=guard.new_session(run_id="r"))[-1]
+    assert isinstance(asked, loop.ApprovalRequested)
+    guard.approve(asked.request_id, by="ana")
+    events = drive(guard, messages, session=guard.new_session(run_id="r"))
+    assert [e.value for e in events if isinstance(e, loop.ToolResult)] == [{"salary": 100}]

@@ -23,7 +23,7 @@ from proxying import (
 from handrail import load_policy
 from handrail.calls.approvers import hash_token
 from handrail.errors import PolicyError
-from handrail.server.proxy import http_clients as visitors
+from handrail.server.proxy import http_clients
 from handrail.server.proxy import streams
 from handrail.server.proxy.http_clients import HttpClients
 from handrail.server.proxy.runs import Runs
@@ -183,20 +183,20 @@ async def test_a_session_that_has_ended_starts_no_process_and_holds_no_value():
     write_policy(server.upstream)
     policy = load_policy("handrail.yaml")
     every = HttpClients(runs := Runs(policy), list(policy.upstreams))
-    visitor = every.open_session("agent")
-    await visitor.request(1, "initialize", HELLO["params"])
-    await every.end_session(visitor)
-    assert await visitor.hub.tools.refresh() == []
+    client = every.open_session("agent")
+    await client.request(1, "initialize", HELLO["params"])
+    await every.end_session(client)
+    assert await client.hub.tools.refresh() == []
     assert (len(server.pids), server.alive, len(runs._runs)) == (1, 0, 0)
 
 
 async def test_idle_sessions_end(monkeypatch):
-    monkeypatch.setattr(visitors, "_SWEEP_S", 0.02)
+    monkeypatch.setattr(http_clients, "_SWEEP_S", 0.02)
     server = Scripted("open", "get_a")
     write_policy(server.upstream)
     async with served() as url, browser(url) as http:
         opened = await http.post("/mcp", json=HELLO)
-        monkeypatch.setattr(visitors, "_IDLE_S", 0)
+        monkeypatch.setattr(http_clients, "_IDLE_S", 0)
         await until(lambda: not server.alive)
         assert (await http.delete("/mcp", headers=session_of(opened))).status_code == 404
 
