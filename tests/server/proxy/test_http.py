@@ -23,8 +23,7 @@ from proxying import (
 from handrail import load_policy
 from handrail.calls.approvers import hash_token
 from handrail.errors import PolicyError
-from handrail.server.proxy import http_clients
-from handrail.server.proxy import streams
+from handrail.server.proxy import http_clients, streams
 from handrail.server.proxy.http_clients import HttpClients
 from handrail.server.proxy.runs import Runs
 
