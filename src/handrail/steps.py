@@ -19,9 +19,12 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from concurrent.futures import wait as wait_for
 from contextvars import copy_context
 from functools import cache, partial
-from typing import Any, NamedTuple, TypeVar
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
 from handrail.errors import GuardError
+
+if TYPE_CHECKING:
+    import asyncio
 
 T = TypeVar("T")
 
@@ -165,14 +168,32 @@ async def _wait_aside(
         pending = asyncio.get_running_loop().run_in_executor(threads, copy_context().run, wait.call)
     if not wait.is_vital:
         return await pending
-    work = asyncio.ensure_future(pending)
-    # A loop, since a task may be cancelled again, and in an AnyIO cancel scope it is at every wait.
-    while not work.done():
-        try:
-            await asyncio.wait([work])
-        except asyncio.CancelledError as cancellation:
-            put_off[:] = put_off or [cancellation]
+    work: asyncio.Future[Any] = asyncio.ensure_future(pending)
+    over = work
+    if not isinstance(work, _vital_future_class()):
+        over = vital_future()
+        work.add_done_callback(over.set_result)
+    try:
+        await over
+    except asyncio.CancelledError as cancellation:
+        put_off[:] = put_off or [cancellation]
     return work.result()
+
+
+def vital_future() -> "asyncio.Future[Any]":
+    """A future that cannot be cancelled. A task that waits for it is cancelled once it is done."""
+    return _vital_future_class()()
+
+
+@cache
+def _vital_future_class() -> "type[asyncio.Future[Any]]":
+    import asyncio
+
+    class VitalFuture(asyncio.Future[Any]):
+        def cancel(self, msg: Any = None) -> bool:
+            return False
+
+    return VitalFuture
 
 
 @cache

@@ -11,7 +11,7 @@ from functools import partial
 from typing import Generic, TypeVar
 
 from handrail.errors import GuardError
-from handrail.steps import Steps, arun
+from handrail.steps import Steps, arun, vital_future
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -27,11 +27,10 @@ class Batches(Generic[Item, Result]):
 
     def join(self, key: Hashable, item: Item) -> "asyncio.Future[Result]":
         """The item's result, once the batch that it falls in has been served."""
-        loop = asyncio.get_running_loop()
-        outcome: asyncio.Future[Result] = loop.create_future()
+        outcome: asyncio.Future[Result] = vital_future()
         self._waiting.setdefault(key, []).append((item, outcome))
         if key not in self._tasks:
-            task = self._tasks[key] = loop.create_task(arun(self._work_off(key)))
+            task = self._tasks[key] = asyncio.create_task(arun(self._work_off(key)))
             task.add_done_callback(partial(self._abandon, key))
         return outcome
 
@@ -42,15 +41,11 @@ class Batches(Generic[Item, Result]):
                 results = yield from self._serve(items)
             except Exception as error:
                 for outcome in outcomes:
-                    if not outcome.cancelled():
-                        # Each its own, since a caller may add to the error that it is given.
-                        outcome.set_exception(
-                            copy(error) if isinstance(error, GuardError) else error
-                        )
+                    # Each its own, since a caller may add to the error that it is given.
+                    outcome.set_exception(copy(error) if isinstance(error, GuardError) else error)
             else:
                 for outcome, result in zip(outcomes, results, strict=True):
-                    if not outcome.cancelled():
-                        outcome.set_result(result)
+                    outcome.set_result(result)
         del self._tasks[key]
 
     def _abandon(self, key: Hashable, task: "asyncio.Task[None]") -> None:
@@ -58,4 +53,4 @@ class Batches(Generic[Item, Result]):
         if self._tasks.get(key) is task:
             del self._tasks[key]
             for _, outcome in self._waiting.pop(key):
-                outcome.cancel()
+                outcome.set_exception(asyncio.CancelledError())
