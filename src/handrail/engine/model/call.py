@@ -1,48 +1,29 @@
 """One model call, from the bytes of its request to the last byte of its reply."""
 
 import time
-from enum import IntEnum
-from functools import partial
-from typing import TYPE_CHECKING
 
 from handrail.audit.chain import Entry
-from handrail.audit.entries import hit_records, shown_name
-from handrail.calls.prices import model_cost
 from handrail.content.vault import Vault
 from handrail.engine.local_run import LocalRun
 from handrail.engine.model import recording, spend
-from handrail.engine.model.failures import may_be_billed
-from handrail.engine.model.held_history import Held
 from handrail.engine.model.holdback import Holdback
+from handrail.engine.model.keeping import keep_history
 from handrail.engine.model.options import ModelOptions
 from handrail.engine.model.past_calls import PastCalls
-from handrail.engine.model.request import GuardedRequest, ModelContext, guard
-from handrail.engine.reservations import Charge, Reservation, Settlement, charge_all
+from handrail.engine.model.progress import GuardedRequest, ModelContext, Phase, Progress
+from handrail.engine.model.request import guard
+from handrail.engine.reservations import Charge
 from handrail.engine.services import Services
-from handrail.errors import ApprovalPending, GuardDenied, GuardError, GuardrailTripwireError
+from handrail.errors import ApprovalPending, GuardError, GuardrailTripwireError
 from handrail.steps import CANCELLATION_POINT, Steps
-from handrail.wire.bodies import MAX_BODY_BYTES, billing_of, dump, load, load_request, too_large
-from handrail.wire.codec import Usage
+from handrail.wire.bodies import MAX_BODY_BYTES, billing_of, dump, load, too_large
 from handrail.wire.ending import refusal_ending
 from handrail.wire.exchange import Exchange, ToolFacts
 from handrail.wire.reply import well_formed
 from handrail.wire.routes import Route
-from handrail.wire.slots import Json
 from handrail.wire.sse import Frame
 
-if TYPE_CHECKING:
-    from handrail.checks.around_call import BundleCall
-
 __all__ = ["Charge", "ModelCall", "ModelOptions", "PastCalls"]
-
-
-class _Phase(IntEnum):
-    UNSENT = 0
-    SENT = 1
-    DECLINED = 2
-    """The provider answered with an error."""
-    ANSWERED = 3
-    REPLAYED = 4
 
 
 class ModelCall:
@@ -50,8 +31,6 @@ class ModelCall:
 
     Call `finish` in any case, also if one of those raises.
     """
-
-    _request: GuardedRequest
 
     def __init__(
         self, services: Services, run: LocalRun, route: Route, options: ModelOptions
@@ -64,30 +43,34 @@ class ModelCall:
         )
         ctx, media = runtime.content_context(run, "llm_request"), runtime.policy.passthrough.media
         exchange = Exchange(services.screener.rules, ctx, Vault(), tools, options.signed, media)
-        self._context = ModelContext(services, run, route.codec, options, exchange)
+        self._context = ModelContext(
+            services, run, route.codec, options, exchange, route.model, route.is_streamed
+        )
         self._check_settings = options.checks or runtime.policy.checks
         self.guard = id(services)
         """The same for all of one guard's calls."""
-        self.is_streamed = route.is_streamed
         self.is_over = False
         """Whether it was refused, so that nothing more is wanted from the provider."""
         self.entry: Entry | None = None
         """Its outcome, once `finish` has begun."""
-        self._model, self._phase, self._began = route.model, _Phase.UNSENT, time.perf_counter()
-        self._checks: BundleCall | None = None
+        self._progress = Progress(time.perf_counter())
+        self._request: GuardedRequest
+        self._is_guarded = False
         self._holdback: Holdback | None = None
-        self._reservation: Reservation | None = None
-        self._start: Entry | None = None
         self._has_caller = True
         self._received = bytearray()
-        self._summary: Json = {}
         self._held: list[Frame] = []
         self._forwarded: list[Frame] = []
 
     @property
+    def is_streamed(self) -> bool:
+        """Whether the caller is to get events."""
+        return self._context.is_streamed
+
+    @property
     def is_paid_for(self) -> bool:
         """Whether its cost is counted."""
-        return self._reservation is not None
+        return self._progress.reservation is not None
 
     @property
     def offers_tools(self) -> bool:
@@ -103,52 +86,36 @@ class ModelCall:
         """The body to send instead. If `is_over` is then true, it is the reply, and nothing is sent."""
         context = self._context
         try:
-            body, ctx = load_request(data), context.exchange.ctx
-            self._model = self._model or str(body.get("model", ""))
-            self.is_streamed |= body.get("stream") is True
-            ctx.fields = {**ctx.fields, "model": self._model}
-            if bundle := context.services.bundle:
-                from handrail.checks.around_call import BundleCall
-
-                generates = context.codec.generates
-                self._checks = BundleCall(bundle, self._check_settings, self.is_streamed, generates)
-            self._request = yield from guard(context, data, body, self.is_streamed, self._checks)
+            self._request = yield from guard(context, data, self._check_settings)
         except Exception as error:
             return (yield from self._refuse(error))
-        if self._checks or context.options.judge_calls:
-            self._holdback = Holdback(context, self._request, self._checks)
+        self._is_guarded = True
+        if context.checks or context.options.judge_calls:
+            self._holdback = Holdback(context, self._request)
         return self._request.data
 
     def start(self) -> Steps[None]:
         """Reserve its cost and put it on record. Only then may it be sent, and it must be at once."""
-        context, request = self._context, self._request
-        runtime, run_id = context.services.runtime, context.run.id
-        entry = recording.described(context, self._model)
-        entry["stage"] = "executing"
-        if request.estimate is not None:
-            priced = context.codec.provider, self._model, request.estimate
-            hold = spend.hold_for(runtime.policy, request.standing, run_id, *priced)
-            # Noted first, since a write that fails may have been committed all the same.
-            held = self._reservation = hold.reservation
-            if refusal := (yield from self._pay(hold)):
-                self._reservation = None
-                raise refusal
-            entry["reservation"], entry["reserved_usd"] = held.id, held.usd
-        self._start = yield from runtime.record(run_id.agent, run_id.run, entry)
+        context, progress = self._context, self._progress
+        if self._request.estimate is not None:
+            yield from spend.reserve(context, self._request, progress)
+        progress.start = yield from recording.record_start(context, progress)
         yield CANCELLATION_POINT
-        self._phase = _Phase.SENT
+        progress.phase = Phase.SENT
 
     def withdraw(self) -> None:
         """It was started, but will not be sent after all."""
-        self._phase = _Phase.UNSENT
+        self._progress.phase = Phase.UNSENT
 
     def replay(self) -> None:
         """In place of `start`: the reply will be one that the provider gave earlier."""
-        self._phase = _Phase.REPLAYED
+        self._progress.phase = Phase.REPLAYED
 
     def accept(self, is_success: bool = True) -> None:
         """The provider has begun its reply. A successful one is billed, whether or not it is read."""
-        self._phase = max(self._phase, _Phase.ANSWERED if is_success else _Phase.DECLINED)
+        self._progress.phase = max(
+            self._progress.phase, Phase.ANSWERED if is_success else Phase.DECLINED
+        )
 
     def lose_caller(self) -> None:
         """Its tool calls are then not counted, or a retry would pay for them twice."""
@@ -164,19 +131,19 @@ class ModelCall:
 
     def reply(self) -> Steps[bytes]:
         """The collected body, as the caller may see it."""
-        data, self.is_streamed = bytes(self._received), False
+        data, self._context.is_streamed = bytes(self._received), False
         codec, reply = self._context.codec, self._request.reply
-        is_success = self._phase is not _Phase.DECLINED
+        is_success = self._progress.phase is not Phase.DECLINED
         try:
             if not is_success:
                 data = (yield from reply.error_text(data.decode(errors="replace"))).encode()
             elif codec.generates:
-                body = self._summary = load(data)
+                body = self._progress.summary = load(data)
                 with well_formed():
                     yield from reply.whole(body)
                 data = (yield from self._holdback.whole(body)) if self._holdback else dump(body)
             elif codec.is_billed:
-                self._summary = billing_of(data)
+                self._progress.summary = billing_of(data)
         except Exception as error:
             return (yield from self._refuse(error))
         yield from self.finish(outcome="ok" if is_success else "error")
@@ -184,7 +151,7 @@ class ModelCall:
 
     def push(self, chunk: bytes | None) -> Steps[bytes]:
         """What to forward for this part of an event stream. None marks its end."""
-        reply, self.is_streamed = self._request.reply, True
+        reply, self._context.is_streamed = self._request.reply, True
         try:
             yield from reply.push(chunk, self._held)
             is_over = reply.stream.is_complete or chunk is None
@@ -206,98 +173,36 @@ class ModelCall:
         """Settle its cost, record its outcome and store what later calls need. It acts only once."""
         if self.entry is not None:
             return
-        services, exchange = self._context.services, self._context.exchange
-        if self._phase and self.is_streamed:
-            self._request.reply.abandon()
-            self._summary = self._summary or self._request.reply.stream.summary
-        entry = self.entry = self._outcome(error, outcome if self._has_caller else "cancelled")
-        if failure := (yield from self._settle_and_record(entry)):
+        context, progress = self._context, self._progress
+        services, exchange = context.services, context.exchange
+        request = self._request if self._is_guarded else None
+        if request and progress.phase and context.is_streamed:
+            request.reply.abandon()
+            progress.summary = request.reply.stream.summary
+        outcome = outcome if self._has_caller else "cancelled"
+        entry = self.entry = recording.outcome_entry(context, request, progress, error, outcome)
+        if failure := (yield from recording.settle_and_record(context, progress, entry)):
             if entry["outcome"] == "cancelled":
                 return
             # The provider would bill the same request again.
-            failure.retryable &= not self._phase
+            failure.retryable &= not progress.phase
             raise failure
-        yield from self._keep_history()
-        if on_finish := self._context.options.on_finish:
-            yield from on_finish()
+        # A request that was not sent has added nothing to the conversation that it names.
+        if (
+            request
+            and progress.phase
+            and (ids := context.codec.history_ids(request.body, progress.summary))
+        ):
+            yield from keep_history(context, request, self._holdback, ids)
+        elif context.run.is_session:
+            yield from services.vaults.save_sent(context.run, exchange.vault)
+        if request and request.flow:
+            request.flow.end()
+        if context.options.on_finish:
+            yield from context.options.on_finish()
         if reporter := services.screener.reporter:
             reporter.begin_turn(exchange.ctx)
             yield from services.screener.tell(exchange.reports)
-
-    def _outcome(self, error: BaseException | None, outcome: str) -> Entry:
-        context, summary = self._context, self._summary
-        entry = recording.described(context, self._model)
-        entry["sent"], entry["outcome"] = self._phase > _Phase.UNSENT, outcome
-        entry["latency_ms"] = round((time.perf_counter() - self._began) * 1000, 3)
-        entry["hits"] = hit_records((own.ctx.tool, own.verdict) for own in context.exchange.reports)
-        if answered_by := str(summary.get("model") or summary.get("modelVersion") or ""):
-            entry["answered_by"] = shown_name(answered_by)
-        usage = context.codec.usage(summary)
-        if self._phase is _Phase.REPLAYED:
-            entry["replayed"], entry["usd"], usage = True, 0, Usage()
-        if usage:
-            entry["tokens"] = {"input": usage.input, "output": usage.output}
-        if self._reservation:
-            prices, billed = (
-                context.services.runtime.policy.spend.models,
-                self._billed(usage, error),
-            )
-            names = answered_by, self._model
-            cost = model_cost(names, context.codec.provider, billed, prices) if billed else 0
-            entry["usd"] = cost
-        if self._start:
-            entry |= recording.naming(self._start)
-        if isinstance(error, Exception):
-            entry |= recording.failure_fields(error)
-        if self._checks and self._checks.ignored_failures:
-            entry["failed_checks"] = self._checks.ignored_failures
-        return entry
-
-    def _billed(self, reported: Usage | None, error: BaseException | None) -> Usage | None:
-        estimate, reply = self._request.estimate or Usage(), self._request.reply
-        if self._phase is _Phase.SENT:
-            return estimate if error is None or may_be_billed(error) else None
-        if self._phase is not _Phase.ANSWERED:
-            return None
-        if not self.is_streamed or (reported and reply.stream.is_complete):
-            return reported or estimate
-        return spend.cut_short(reported or Usage(estimate.input), reply.characters)
-
-    def _settle_and_record(self, entry: Entry) -> Steps[GuardError | None]:
-        """Gives the failure of either."""
-        runtime, run_id, failure = self._context.services.runtime, self._context.run.id, None
-        if self._reservation:
-            settlement = Settlement(self._reservation, entry["usd"] or 0)
-            failure = yield from recording.now_or_later(partial(self._pay, settlement))
-        record = partial(runtime.record, run_id.agent, run_id.run, entry)
-        if self._start:
-            return (yield from recording.now_or_later(record)) or failure
-        yield from record()
-        return failure
-
-    def _keep_history(self) -> Steps[None]:
-        context = self._context
-        services, run, exchange = context.services, context.run, context.exchange
-        # A request that was not sent has added nothing to the conversation that it names.
-        ids = context.codec.history_ids(self._request.body, self._summary) if self._phase else []
-        if not ids:
-            yield from services.vaults.save_sent(run, exchange.vault)
-            return
-        request, holdback = self._request, self._holdback
-        earlier = request.held or Held(run.id.agent)
-        has_calls = holdback and (holdback.past or earlier.calls)
-        calls = (yield from holdback.past_calls()).calls if holdback and has_calls else []
-        held = earlier.continued(exchange.called, calls)
-        if held.tools or held.calls or earlier.calls or context.account.is_shared:
-            yield from services.runtime.write(partial(context.account.keep, ids=ids, held=held))
-        yield from services.vaults.save_sent(run, exchange.vault, ids, request.held_ids)
-        if request.flow:
-            yield from request.flow.keep_for(ids)
-
-    def _pay(self, charge: Charge) -> Steps[GuardDenied | None]:
-        if pay := self._context.options.pay:
-            return pay(charge)
-        return self._context.services.runtime.write(lambda rows: charge_all(rows, [charge])[0])
 
     def _refuse(self, error: Exception) -> Steps[bytes]:
         """Raise it, or under `on_block: refusal` give it as the model's answer."""
@@ -308,7 +213,9 @@ class ModelCall:
             raise error
         if self.is_streamed:
             return b"".join(map(bytes, refusal_ending(codec, self._forwarded, error)))
-        return dump(codec.refuse({"model": self._model, **self._summary}, error.cause))
+        return dump(
+            codec.refuse({"model": self._context.model, **self._progress.summary}, error.cause)
+        )
 
     def _can_be_answer(self, error: GuardError) -> bool:
         is_for_a_tool = "tool" in error.details or isinstance(error, ApprovalPending)

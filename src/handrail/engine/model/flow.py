@@ -87,21 +87,21 @@ class ModelFlow:
         if self._held:
             yield from self._flow.runtime.unlock()
             earlier = yield from self._flow.runtime.read(self._held_records)
-        return [*earlier, *self._own_records()]
+        return [*earlier, *self.own_records()]
 
-    def keep_for(self, history_ids: Sequence[str]) -> Steps[None]:
+    def keep(self, rows: Rows, history_ids: Sequence[str], records: list[FlowRecord]) -> None:
         """So that a request which names one of these ids is judged by this one as well."""
-        key, records = (yield from self._flow.runtime.unlock()), self._own_records()
+        now, ledger = time.time(), self._held_ledger(rows)
+        unknown = [] if ledger or not self._held else self._held_records(rows)
+        ledger = ledger or ledger_of(self._key(history_ids[0]))
+        add_records(rows, self._flow.runtime.key, ledger, [*unknown, *records], now, _HELD_S)
+        for history_id in history_ids:
+            rows.put(self._key(history_id), dump(ledger), now + _HELD_S)
 
-        def work(rows: Rows) -> None:
-            now, ledger = time.time(), self._held_ledger(rows)
-            unknown = [] if ledger or not self._held else self._held_records(rows)
-            ledger = ledger or ledger_of(self._key(history_ids[0]))
-            add_records(rows, key, ledger, [*unknown, *records], now, _HELD_S)
-            for history_id in history_ids:
-                rows.put(self._key(history_id), dump(ledger), now + _HELD_S)
-
-        yield from self._flow.runtime.write(work)
+    def end(self) -> None:
+        """A request's run and this refer to each other, which only the collector would undo."""
+        if self._run.kind == "request":
+            self._run.unstored.pop(self, None)
 
     def is_within(self, later: "ModelFlow", said: set[str]) -> bool:
         return (
@@ -127,7 +127,8 @@ class ModelFlow:
             run.last_history = read
         return [seen for _, seen in read]
 
-    def _own_records(self) -> list[FlowRecord]:
+    def own_records(self) -> list[FlowRecord]:
+        """Of this request and its reply, without the turns that the provider keeps."""
         return history_records(self.history.said or [""], self._seen(), self._quotable)
 
     def _key(self, history_id: str) -> str:

@@ -1,9 +1,7 @@
 """Holds back a reply, or a stream's frames, until the bundle's checks and the judge of calls pass it."""
 
-from typing import TYPE_CHECKING
-
 from handrail.engine.model.past_calls import PastCalls
-from handrail.engine.model.request import GuardedRequest, ModelContext
+from handrail.engine.model.progress import GuardedRequest, ModelContext
 from handrail.steps import Steps
 from handrail.wire.bodies import MAX_BODY_BYTES, dump, load, too_large
 from handrail.wire.history import ProposedCall
@@ -12,19 +10,14 @@ from handrail.wire.slots import Json, Origin
 from handrail.wire.sse import Frame
 from handrail.wire.tool_calls import call_finder
 
-if TYPE_CHECKING:
-    from handrail.checks.around_call import BundleCall
-
 _MOST_FRAMES = MAX_BODY_BYTES // 64
 
 
 class Holdback:
     """For one reply that the content rules have passed."""
 
-    def __init__(
-        self, context: ModelContext, request: GuardedRequest, checks: "BundleCall | None"
-    ) -> None:
-        self._context, self._request, self._checks = context, request, checks
+    def __init__(self, context: ModelContext, request: GuardedRequest) -> None:
+        self._context, self._request, self._checks = context, request, context.checks
         self._judge_calls = context.options.judge_calls
         self._finder = call_finder(context.codec) if self._judge_calls else None
         self._frames_seen = 0
