@@ -19,7 +19,9 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from concurrent.futures import wait as wait_for
 from contextvars import copy_context
 from functools import cache, partial
-from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
+
+import msgspec
 
 from handrail.errors import GuardError
 
@@ -29,7 +31,7 @@ if TYPE_CHECKING:
 T = TypeVar("T")
 
 
-class Blocking(NamedTuple):
+class Blocking(msgspec.Struct, frozen=True):
     """A call that may hold up its thread.
 
     The async driver first tries `attempt`, if there is one, on the event loop: it does the same

@@ -71,7 +71,8 @@ def mark_repeats(
     With `onward_only`, copies before the first finding stay: a stream could not take them back.
     """
     values = sought_values(marked)
-    if any(marked) and any(may_hold_bare_number(segment.text) for segment in segments):
+    has_numbers = any(item[0].category in _NUMBERS for spans in marked for item in spans)
+    if has_numbers and any(may_hold_bare_number(segment.text) for segment in segments):
         values = bare_numbers(marked) | values
     if earlier:
         values |= earlier

@@ -8,7 +8,6 @@ import time
 from collections import defaultdict
 from collections.abc import Sequence
 from itertools import groupby
-from typing import NamedTuple
 
 import msgspec
 
@@ -36,7 +35,7 @@ class Reservation(msgspec.Struct):
         return f"reservation/{self.run.key}/{self.id}"
 
 
-class Hold(NamedTuple):
+class Hold(msgspec.Struct, frozen=True):
     """Asks for a reservation. With `force`, no cap refuses it."""
 
     reservation: Reservation
@@ -44,7 +43,7 @@ class Hold(NamedTuple):
     force: bool
 
 
-class Settlement(NamedTuple):
+class Settlement(msgspec.Struct, frozen=True):
     """Replaces whatever a reservation still holds with what the call cost."""
 
     reservation: Reservation
@@ -61,10 +60,10 @@ def charge_all(rows: Rows, charges: Sequence[Charge]) -> list[GuardDenied | None
     run_row, *stored = get_all(rows, [run_id.key, *(own.reservation.key for own in settlements)])
     run = parse(run_row, Run) or Run()
     corrections: dict[tuple[float, bool], float] = defaultdict(float)
-    for (reservation, usd), row in zip(settlements, stored, strict=True):
+    for settlement, row in zip(settlements, stored, strict=True):
         if held := parse(row, Reservation):
-            corrections[held.at // _DAY_S, held.counts_for_agent] += usd - held.usd
-            rows.delete(reservation.key)
+            corrections[held.at // _DAY_S, held.counts_for_agent] += settlement.usd - held.usd
+            rows.delete(held.key)
     for (day, counts_for_agent), usd in corrections.items():
         _correct(rows, run, run_id, usd, day * _DAY_S, counts_for_agent)
 
@@ -99,7 +98,7 @@ def release(rows: Rows, reservation: Reservation) -> bool:
 
 def _hold(rows: Rows, run: Run, holds: list[Hold]) -> dict[str, GuardDenied]:
     """For holds that answer to the same caps. Gives the refusals, by reservation."""
-    first, budget, force = holds[0]
+    first, budget, force = holds[0].reservation, holds[0].budget, holds[0].force
     amounts = {"spend_usd": sum(hold.reservation.usd for hold in holds)}
     refusal = budget.charge(rows, run, first.run, amounts, first.at, force=force)
     if force or not refusal:

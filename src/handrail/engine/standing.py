@@ -2,6 +2,8 @@
 
 from typing import NamedTuple
 
+import msgspec
+
 from handrail.calls import agents
 from handrail.calls.caps import Budget
 from handrail.calls.state import parse
@@ -24,7 +26,7 @@ class Standing(NamedTuple):
         return cls(agent, (agent and agent.mode) or mode, Budget.of(policy.caps, agent))
 
 
-class Clearance(NamedTuple):
+class Clearance(msgspec.Struct, frozen=True):
     """An agent's standing and the kill switch, as one read found them."""
 
     standing: Standing

@@ -1,7 +1,6 @@
 """What the guarding of one model request and of its reply have in common."""
 
 from collections.abc import Callable, Sequence
-from typing import NamedTuple
 
 import msgspec
 
@@ -14,7 +13,7 @@ from handrail.steps import Steps
 from handrail.wire.history import History, ProposedCall
 
 
-class ToolFacts(NamedTuple):
+class ToolFacts(msgspec.Struct, frozen=True):
     """What the wire needs to know about tools."""
 
     restores: Callable[[str], bool] = lambda tool: True

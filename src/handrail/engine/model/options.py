@@ -1,7 +1,8 @@
 """How a host may vary a model call."""
 
 from collections.abc import Callable
-from typing import NamedTuple
+
+import msgspec
 
 from handrail.engine.model.past_calls import PastCalls
 from handrail.engine.reservations import Charge
@@ -17,7 +18,7 @@ JudgeCalls = Callable[[list[ToolCall], PastCalls], Steps[bool]]
 Pay = Callable[[Charge], Steps[GuardDenied | None]]
 
 
-class ModelOptions(NamedTuple):
+class ModelOptions(msgspec.Struct, frozen=True):
     """The defaults are those of a wrapped client."""
 
     checks: CheckSettings | None = None

@@ -11,7 +11,9 @@ from collections.abc import AsyncIterator, Callable, Iterator
 from contextlib import suppress
 from functools import cache, partial
 from types import ModuleType
-from typing import Any, NamedTuple
+from typing import Any
+
+import msgspec
 
 from handrail.engine.model.call import ModelCall
 from handrail.errors import GuardError
@@ -145,7 +147,7 @@ class _Relay:
         return guarded
 
 
-class _Form(NamedTuple):
+class _Form(msgspec.Struct, frozen=True):
     """What a reply's headers say, from one pass over them."""
 
     headers: list[tuple[bytes, bytes]]

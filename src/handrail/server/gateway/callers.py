@@ -4,8 +4,8 @@ import hashlib
 from collections.abc import Sequence
 from contextlib import suppress
 from functools import partial
-from typing import NamedTuple
 
+import msgspec
 from aiohttp import web
 
 from handrail.calls import agents
@@ -30,7 +30,7 @@ _SHARED_RUN = "default"
 _PROGRAMS_ONLY = OriginCheck(browsers="none")
 
 
-class Caller(NamedTuple):
+class Caller(msgspec.Struct, frozen=True):
     """Who sent a request, and the credential that it came with."""
 
     conversation: Conversation

@@ -18,7 +18,7 @@ from handrail.server.gateway.callers import KEY_HEADERS, Caller
 _CONNECT_S = 10
 _VERSION = re.compile(r"/v\d\w*\Z")
 # What a server might resolve to another path than the one that was judged.
-_AMBIGUOUS = re.compile(r"/\.\.?(?:/|\Z)|//|[^\w/.:@~+=,-]", re.A)
+_is_ambiguous = lru_cache(256)(re.compile(r"/\.\.?(?:/|\Z)|//|[^\w/.:@~+=,-]", re.A).search)
 _PER_HOP = frozenset(
     "connection keep-alive proxy-authenticate proxy-authorization te trailer transfer-encoding "
     "upgrade content-length content-encoding".split()
@@ -139,7 +139,7 @@ class Upstream:
 
 def choose(upstreams: Mapping[str, Upstream], path: str) -> tuple[Upstream, str]:
     """The upstream that a path's first segment names, and the rest. A lone one needs no name."""
-    if _AMBIGUOUS.search(path) or not path.startswith("/"):
+    if _is_ambiguous(path) or not path.startswith("/"):
         raise _no_route("The path holds a character or a segment that no provider's route has.")
     name, _, rest = path[1:].partition("/")
     if name in upstreams:
