@@ -77,28 +77,34 @@ def settle_and_record(
     run_id, failure = context.run.id, None
     if progress.reservation:
         settlement = Settlement(progress.reservation, entry["usd"] or 0)
-        failure = yield from _now_or_later(partial(spend.pay, context, settlement))
+        queue = _OWED if progress.start else _REFUNDS
+        failure = yield from _now_or_later(partial(spend.pay, context, settlement), queue)
     record = partial(context.services.runtime.record, run_id.agent, run_id.run, entry)
     if progress.start:
-        return (yield from _now_or_later(record)) or failure
+        return (yield from _now_or_later(record, _OWED)) or failure
     yield from record()
     return failure
 
 
-def _now_or_later(write: _Write) -> Steps[GuardError | None]:
+def _now_or_later(write: _Write, queue: Outbox) -> Steps[GuardError | None]:
     """Gives the failure, if any. The write is then repeated until it succeeds or the process ends."""
     try:
         yield from write()
     except GuardError as error:
-        _OVERDUE.put(write)
+        queue.put(write)
         return error
     return None
 
 
-def _repeat(write: _Write) -> None:
-    # A failure goes to the back of the queue, so that one guard's log holds up no other's.
-    if run(_now_or_later(write)):
-        time.sleep(_RETRY_S)
+def _retrying_queue() -> Outbox:
+    def repeat(write: _Write) -> None:
+        # A failure goes to the back, so that one guard's log holds up no other's.
+        if run(_now_or_later(write, queue)):
+            time.sleep(_RETRY_S)
+
+    queue = Outbox(repeat)
+    return queue
 
 
-_OVERDUE = Outbox(_repeat)
+# Apart, because every call that a full disk refuses adds a refund, and a queue has its limit.
+_OWED, _REFUNDS = _retrying_queue(), _retrying_queue()
