@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 
 import msgspec
 
+from handrail.bounded import BoundedCache
 from handrail.content.scanning import RuleSet
 from handrail.content.types import Context
 from handrail.content.vault import Vault
@@ -25,19 +26,17 @@ class ToolFacts(msgspec.Struct, frozen=True):
 class SignedTexts:
     """Signed reasoning that providers have sent lately, which may go back to them untouched."""
 
-    def __init__(self, capacity: int = 50_000) -> None:
-        self._hashes: set[int] = set()
-        self._older: set[int] = set()
-        self._capacity = capacity
+    def __init__(self) -> None:
+        self._hashes = BoundedCache[int, bool](50_000)
 
     def add(self, text: str) -> None:
-        if len(self._hashes) >= self._capacity:
-            self._older, self._hashes = self._hashes, set()
-        self._hashes.add(hash(text))
+        """Note one that has arrived."""
+        self._hashes.put(hash(text), True)
 
     def known(self, texts: Sequence[str]) -> Steps[list[bool]]:
+        """For each text, whether it was seen to arrive."""
         yield from ()
-        return [key in self._hashes or key in self._older for key in map(hash, texts)]
+        return [bool(self._hashes.get(hash(text))) for text in texts]
 
 
 SIGNED_TEXTS = SignedTexts()
