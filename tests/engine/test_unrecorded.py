@@ -7,7 +7,7 @@ import socket
 import struct
 import threading
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, nullcontext
 from pathlib import Path
 
 import openai
@@ -20,7 +20,7 @@ from ledgers import PRICED, assert_in_step, is_in_step, spent_today, state  # no
 from provider import completion, streamed
 
 from handrail import Guard, GuardDenied, GuardError
-from handrail.audit import build_report
+from handrail.audit import MemoryLog, build_report
 
 LOG = Path(".handrail/audit.jsonl")
 FRAMEWORKS = ["pydantic-ai", "langchain-sync", "openai-agents", "adk"]
@@ -65,7 +65,7 @@ def test_a_full_disk_stops_a_call_and_a_tool_with_the_same_words(provider, monke
     write = os.write
     monkeypatch.setattr(os, "write", lambda file, data: write(file, data[:10]))
     for act in (lambda: client.chat.completions.create(**said()), lambda: attempt(guard, "send_x")):
-        with pytest.raises(GuardError, match=rf"{LOG}.*No space left.*state\.dir"):
+        with pytest.raises(GuardError, match=rf"No space left.*{LOG}.*state\.dir"):
             act()
     assert len(provider.received) == 1
 
@@ -290,3 +290,26 @@ def test_the_kill_switch_stops_routes_that_pass_unread(provider, monkeypatch, so
         with pytest.raises(GuardDenied, match="stopped all calls"):
             act()
     assert provider.received == []
+
+
+def test_a_guard_that_keeps_no_state_makes_none_and_still_hears_of_a_kill(provider):
+    client = Guard(audit=MemoryLog()).wrap(provider.client())
+    client.chat.completions.create(**said())
+    assert not Path(".handrail").exists()
+    Guard().halt()
+    with pytest.raises(GuardDenied, match="stopped all calls"):
+        client.chat.completions.create(**said())
+
+
+@pytest.mark.parametrize("policy", [{}, PRICED])
+def test_a_state_folder_that_cannot_be_made_is_named(provider, policy):
+    Path("file").touch()
+    guard = Guard(policy | {"state": {"dir": "file/state"}})
+    call = guard.wrap(provider.client()).chat.completions.create
+    for session in (nullcontext(), guard.new_session(run_id="r")):
+        for act in (lambda: call(**said("ana@example.com")), lambda: attempt(guard, "send_x")):
+            with session, pytest.raises(GuardError, match=r"file/state.*state\.dir"):
+                act()
+    assert provider.received == []
+    # The refunds that wait for this folder can now be made.
+    Path("file").unlink()

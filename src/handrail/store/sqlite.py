@@ -177,7 +177,8 @@ class SqliteStore(Store):
         return GuardError(
             "INTERNAL",
             f"The state database {self.path} cannot be used: {why}.",
-            "Free the disk or the lock, or restore the file. Deleting it resets every counter.",
+            "Free the disk or the lock, restore the file, or set state.dir to a folder that can be "
+            "written. Deleting or leaving the file resets every counter.",
             retryable=True,
         )
 

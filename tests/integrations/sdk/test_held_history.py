@@ -10,7 +10,7 @@ from calling import guard_with
 from formats import Anthropic, Caller
 from samples import EMAIL, OTHER_EMAIL
 
-from handrail import GuardError, Rule
+from handrail import Guard, GuardError, Rule
 
 WITHHOLD = {"id": "hr", "action": "block", "stages": ["tool_result"]}
 
@@ -82,9 +82,11 @@ def test_a_lone_result_meets_the_rules_of_its_tool(
     provider, is_streamed, tool, call_id, is_withheld
 ):
     caller = Caller(provider, "responses", is_streamed=is_streamed)
-    guard = guard_with({"content": {"rules": [{**WITHHOLD, "match": {"tools": [tool]}}]}})
+    policy = {"content": {"rules": [{**WITHHOLD, "match": {"tools": [tool]}}]}}
     caller.script("Looking", {"a": 1})
-    caller.ask(guard)
+    caller.ask(Guard(policy))
+    # Another guard, as after a restart.
+    guard = Guard(policy)
     result = {"type": "function_call_output", "call_id": call_id, "output": "salaries"}
     caller.ask(guard, [result], previous_response_id="resp_1")
     assert ("salaries" not in json.dumps(provider.last)) == is_withheld

@@ -244,3 +244,15 @@ def test_malformed_entries_are_listed_and_spoil_no_sums():
         assert client.read("report")["totals"]["refused"] == 1
         for run in client.read("runs")["runs"]:
             assert client.read("run", agent=run["agent"], run=run["run_id"])["run"]["caps"]
+
+
+@pytest.mark.parametrize("cut", range(5))
+def test_a_model_call_counts_once_wherever_a_reading_of_the_log_ends(provider, cut):
+    guard = guard_with()
+    for _ in range(3):
+        guard.wrap(provider.client()).chat.completions.create(model="m", messages=[])
+    entries = list(guard.audit.entries())[:-1]
+    index = index_of(entries[:cut], entries[cut:])
+    assert history.usage(index, 7)["totals"]["model_calls"] == 3
+    listed = [history.events(index, history.Search(outcome=word)) for word in ("ok", "unfinished")]
+    assert [len(page["events"]) for page in listed] == [2, 1]
