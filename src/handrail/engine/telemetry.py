@@ -39,6 +39,7 @@ class OpenTelemetry:
         self._spend = meter.create_counter("handrail.spend", "{USD}")
 
     def put(self, entry: Entry) -> None:
+        """Export one entry. A call counts by its outcome, never by its start."""
         try:
             for hit in entry.get("hits", ()):
                 self._findings.add(

@@ -83,6 +83,7 @@ class ModelFlow:
             yield from flow.catch_up(run)
 
     def records(self) -> Steps[list[FlowRecord]]:
+        """Of the turns that the provider keeps, then of this call."""
         earlier = []
         if self._held:
             yield from self._flow.runtime.unlock()
@@ -104,6 +105,7 @@ class ModelFlow:
             self._run.unstored.pop(self, None)
 
     def is_within(self, later: "ModelFlow", said: set[str]) -> bool:
+        """Whether `later`, whose user said `said`, holds all of this conversation."""
         return (
             not self._held
             and said.issuperset(self.history.said)

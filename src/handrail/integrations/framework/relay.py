@@ -40,27 +40,32 @@ class Relay(ABC):
         """The reply, when the request was refused and the policy says to answer so."""
 
     @abstractmethod
-    def request_body(self) -> Json: ...
+    def request_body(self) -> Json:
+        """The framework's request as the codec's JSON."""
 
     @abstractmethod
     def request_from(self, body: Json | None) -> Any:
         """The request to send. `body` is None if nothing in it changed."""
 
     @abstractmethod
-    def reply_body(self, response: Any) -> Json: ...
+    def reply_body(self, response: Any) -> Json:
+        """A whole reply as the codec's JSON."""
 
     @abstractmethod
     def reply_from(self, body: Json | None) -> Any:
         """The reply to hand on. `body` is None if nothing in it changed."""
 
     @abstractmethod
-    def event_bodies(self, event: Any) -> Iterable[Json]: ...
+    def event_bodies(self, event: Any) -> Iterable[Json]:
+        """One event of a stream as the codec's events."""
 
     def last_bodies(self) -> Iterable[Json]:
+        """The codec's events for the end of a stream."""
         return ()
 
     @abstractmethod
-    def events_from(self, body: Json) -> Iterable[Any]: ...
+    def events_from(self, body: Json) -> Iterable[Any]:
+        """The framework's events for one that has been guarded."""
 
     def guard_request(self, is_streamed: bool) -> Steps[Any]:
         """The request, guarded and on record, to send at once. None if there is a `refusal`."""
@@ -99,6 +104,7 @@ class Relay(ABC):
         return self.reply_from(None if data == received else load(data))
 
     def stream(self, send: Callable[[Any], Iterable[Any]]) -> Iterator[Any]:
+        """The guarded events of the stream that `send` opens."""
         request = run(self.guard_request(True))
         if self.refusal:
             yield from self._events(self.refusal)
@@ -124,6 +130,7 @@ class Relay(ABC):
                     close()
 
     async def astream(self, send: Callable[[Any], AsyncIterable[Any]]) -> AsyncGenerator[Any]:
+        """The async form of `stream`."""
         request = await arun(self.guard_request(True))
         events = self.relayed(lambda: send(request))
         try:

@@ -29,6 +29,7 @@ _STALE_HEADERS = (b"content-length", b"content-encoding", b"transfer-encoding")
 
 
 def guarded_http_client(inner: Any, begin: BeginCall, translate: Translate | None = None) -> Any:
+    """A client like `inner`. `translate` gives a refusal the type that an SDK does not retry."""
     packages = (base.__module__.partition(".")[0] for base in type(inner).__mro__)
     httpx = sys.modules[next(name for name in packages if name in ("httpx", "httpx2"))]
     is_async = isinstance(inner, httpx.AsyncClient)

@@ -24,6 +24,8 @@ _VERDICTS = {"/v1/scan": verdicts.scan, "/v1/decide": verdicts.decide}
 
 
 class App:
+    """Answers requests under the current policy."""
+
     def __init__(self, service: Service, client: aiohttp.ClientSession) -> None:
         self.service = service
         """Replaced in one step by a reload."""
@@ -34,6 +36,7 @@ class App:
         self._probe: asyncio.Task[str | None] | None = None
 
     async def handle(self, request: web.BaseRequest) -> web.StreamResponse:
+        """The response to any request. A failure becomes an error reply."""
         if not self.service.needs_keys:
             try:
                 refuse_web_pages(request)

@@ -100,6 +100,7 @@ def _credential(request: web.BaseRequest) -> tuple[str, str]:
 
 
 def refuse_web_pages(request: web.BaseRequest) -> None:
+    """Without keys, any page in a local browser could otherwise use the gateway."""
     if _PROGRAMS_ONLY.refused_header(request.headers):
         raise GuardError(
             "FORBIDDEN",

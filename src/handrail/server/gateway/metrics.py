@@ -46,6 +46,7 @@ def count_model_call(entry: dict[str, Any]) -> None:
 
 
 def exposition() -> web.Response:
+    """The `/metrics` page, summed over all workers."""
     registry = REGISTRY
     if "PROMETHEUS_MULTIPROC_DIR" in os.environ:
         registry = CollectorRegistry()

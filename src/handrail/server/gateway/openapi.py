@@ -12,11 +12,15 @@ from handrail.wire.slots import Json
 
 
 class Problem(msgspec.Struct):
+    """What went wrong."""
+
     code: str
     message: str
 
 
 class ErrorReply(msgspec.Struct):
+    """The body of any refusal."""
+
     error: Problem
 
 
@@ -40,6 +44,7 @@ _ID = {"name": "id", "in": "path", "required": True, "schema": {"type": "string"
 
 @cache
 def description() -> Json:
+    """The OpenAPI document for the verdict routes."""
     scan = _operation("scan", "Run the content rules over a text.", verdicts.ScanReply, _RUN)
     decide = _operation(
         "decide", "Judge, count and log a tool call that you will run.", verdicts.DecideReply, _RUN

@@ -21,6 +21,7 @@ _log = logging.getLogger("handrail")
 
 
 def run_gateway(options: Options) -> None:
+    """Serve until a signal says to stop."""
     policy = options.load_policy()
     # Signals wait until someone is ready for them. Threads inherit this, so it comes before any.
     signal.pthread_sigmask(signal.SIG_BLOCK, [*SIGNALS, signal.SIGCHLD])

@@ -38,10 +38,12 @@ _GOOGLE_STATUSES = {
 
 
 def json_response(body: object, status: int = 200) -> web.Response:
+    """A reply with `body` as JSON."""
     return web.Response(body=dump(body), status=status, content_type="application/json")
 
 
 def as_guard_error(error: BaseException) -> GuardError:
+    """What a client may be told of any failure."""
     if isinstance(error, GuardError):
         return error
     if isinstance(error, asyncio.CancelledError):
@@ -53,6 +55,7 @@ def as_guard_error(error: BaseException) -> GuardError:
 
 
 def error_response(request: web.BaseRequest, error: GuardError) -> web.Response:
+    """The refusal, with headers that tell an SDK whether to retry."""
     status = _STATUSES.get(error.code, 400)
     response = json_response(_shaped(request, error_body(error), status), status)
     # Left to themselves, SDKs repeat any 429 or 5xx, and each repeat may be billed.

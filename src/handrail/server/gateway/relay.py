@@ -33,6 +33,8 @@ _WAIT_FOR_USAGE_S = 0.5
 
 
 class Relay:
+    """One request to a model route, or to a route that passes unread."""
+
     def __init__(
         self, client: aiohttp.ClientSession, request: web.BaseRequest, caller: Caller,
         upstream: Upstream, path: str,

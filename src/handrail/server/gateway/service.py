@@ -67,6 +67,7 @@ class Service:
         return refusal
 
     def handed_on(self, policy: Policy) -> dict[str, Any]:
+        """The store, log and vaults, as options for a guard under the new policy."""
         if _storage(policy) != _storage(self.policy):
             raise PolicyError(
                 "The new policy keeps its state or its audit log differently.",

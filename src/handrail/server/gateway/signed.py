@@ -21,13 +21,16 @@ class StoredSignedTexts(SignedTexts):
         self.arrived: list[str] = []
 
     def add(self, text: str) -> None:
+        """Note one that has arrived, until `save`."""
         self.arrived.append(text)
 
     def known(self, texts: Sequence[str]) -> Steps[list[bool]]:
+        """For each text, whether any worker saw it arrive."""
         keys = list(map(self._key, texts))
         return list(map(bool, (yield from self._engine.read(lambda rows: get_all(rows, keys)))))
 
     def save(self) -> Steps[None]:
+        """Store those that have arrived."""
         keys, self.arrived = sorted(set(map(self._key, self.arrived))), []
 
         def work(rows: Rows) -> None:

@@ -47,6 +47,8 @@ def new_client() -> aiohttp.ClientSession:
 
 
 class Upstream:
+    """One provider. With `holds_key`, its key takes the place of the caller's."""
+
     def __init__(self, name: str, settings: ModelUpstream, holds_key: bool) -> None:
         self.name, self._settings = name, settings
         self.key = os.environ.get(settings.key_env or "", "").strip() if holds_key else ""
@@ -68,6 +70,7 @@ class Upstream:
         self, client: aiohttp.ClientSession, request: web.BaseRequest, path: str, caller: Caller,
         body: bytes | None, is_json: bool,
     ) -> aiohttp.ClientResponse:  # fmt: skip
+        """Returns once the headers of the reply have arrived."""
         url = self._url(path)
         if request.query_string:
             query = request.query.items()
@@ -112,6 +115,7 @@ class Upstream:
         )
 
     def returned_headers(self, reply: aiohttp.ClientResponse) -> list[tuple[str, str]]:
+        """Those of the provider's headers that the client may see."""
         secret = self._secret
         return [
             (name, value)

@@ -22,6 +22,8 @@ ToolName = Annotated[str, Meta(min_length=1, max_length=256)]
 
 
 class ScanRequest(msgspec.Struct, forbid_unknown_fields=True):
+    """A text, and where it is going."""
+
     text: str
     stage: Stage = "llm_request"
     source: Annotated[Source | None, Meta(description="Who wrote the text.")] = None
@@ -39,6 +41,8 @@ class Hit(msgspec.Struct):
 
 
 class ScanReply(msgspec.Struct):
+    """The verdict on a text."""
+
     action: Action
     text: Annotated[str | None, Meta(description="The text to use. Null if it was refused.")]
     hits: list[Hit]
@@ -47,12 +51,16 @@ class ScanReply(msgspec.Struct):
 
 
 class ToolResult(msgspec.Struct, forbid_unknown_fields=True):
+    """An earlier call, and what it returned."""
+
     tool: ToolName
     result: Any
     arguments: dict[str, Any] = {}
 
 
 class DecideRequest(msgspec.Struct, forbid_unknown_fields=True):
+    """A tool call, and the conversation that led to it."""
+
     tool: ToolName
     arguments: dict[str, Any] = {}
     trusted: Annotated[list[str], Meta(description="What the user and the system wrote.")] = []
@@ -60,6 +68,8 @@ class DecideRequest(msgspec.Struct, forbid_unknown_fields=True):
 
 
 class DecideReply(msgspec.Struct):
+    """The verdict on a tool call."""
+
     effect: Annotated[Literal["allow", "ask", "deny"], Meta(description="Run it only on allow.")]
     arguments: Annotated[dict[str, Any] | None, Meta(description="Run it with these.")]
     code: str | None
@@ -70,6 +80,8 @@ class DecideReply(msgspec.Struct):
 
 
 class ApprovalReply(msgspec.Struct):
+    """The state of a request for approval."""
+
     id: str
     status: approvals.Status
     tool: str
@@ -77,11 +89,13 @@ class ApprovalReply(msgspec.Struct):
 
 
 async def scan(caller: Caller, request: web.BaseRequest) -> ScanReply:
+    """`POST /v1/scan`."""
     data = await read_body(request)
     return await drive(_scan(caller, data), len(data))
 
 
 async def decide(caller: Caller, request: web.BaseRequest) -> DecideReply:
+    """`POST /v1/decide`."""
     data = await read_body(request)
     return await drive(_decide(caller, data), len(data))
 
