@@ -62,4 +62,7 @@ def _act(operator: Operator, name: str, request_id: str, body: _Body) -> Steps[A
     elif name == "resume":
         yield from operator.resume()
     quarantined = [f"{pin.upstream}/{pin.tool}" for pin in (yield from operator.read(pins.held))]
-    return msgspec.structs.asdict((yield from operator.status())) | {"quarantined": quarantined}
+    status = msgspec.structs.asdict((yield from operator.status()))
+    # They name other people's runs, and a model reads this.
+    del status["reservations"]
+    return status | {"quarantined": quarantined}
