@@ -9,6 +9,9 @@ def main() -> None:
     if sys.argv[1:2] == ["hook"]:
         _hook(sys.argv[2:])
     else:
+        if sys.argv[1:2] == ["proxy"]:
+            # Collections during its imports would take a sixth of its start. It turns this back on.
+            gc.disable()
         _any_command()
 
 

@@ -61,6 +61,7 @@ def proxy(
         click.echo("handrail: dry run, so writes are faked. Go live with mode: enforce.", err=True)
     # What is loaded by now stays for good, and a collection that walked it would stall a call.
     gc.freeze()
+    gc.enable()
     if http:
         from handrail.server.proxy.http import serve_http
 

@@ -1,6 +1,5 @@
 """One at a time, in order of arrival, for threads and tasks alike."""
 
-import sys
 import threading
 import time
 from concurrent.futures import Future
@@ -50,9 +49,16 @@ class Turn:
             self.ended.set_result(None)
 
 
+def _is_on_event_loop() -> bool:
+    import asyncio
+
+    with suppress(RuntimeError):
+        return bool(asyncio.get_running_loop())
+    return False
+
+
 def _wait_in_thread(previous: "Future[None]", seconds: float) -> None:
-    asyncio = sys.modules.get("asyncio")
-    if asyncio and asyncio._get_running_loop():
+    if _is_on_event_loop():
         raise GuardError(
             "INTERNAL",
             "A sync call on the event loop would wait for a call that needs that loop.",

@@ -100,7 +100,7 @@ class Document:
     def part(self, keys: Keys) -> "Document":
         """A copy of the object at `keys`, for many edits: each edit reads its whole document."""
         item, part = self._find(keys)[0], copy(self)
-        part._load(self._margin(item.start) + self.text[item.value_start : item.end])
+        part._load(self._margin(item.start) + self.text[item.value_start : item.end])  # noqa: SLF001
         return part
 
     def put_part(self, keys: Keys, part: "Document") -> None:

@@ -23,7 +23,7 @@ class History:
 
     def __init__(self) -> None:
         self.said: list[str] = []
-        self._parts: list[tuple[Slot, Any]] = []
+        self.parts: list[tuple[Slot, Any]] = []
 
     def add(self, slots: Iterable[Slot]) -> None:
         for slot in slots:
@@ -32,7 +32,7 @@ class History:
             if origin.kind in ("call", "result") or (
                 is_given and (slot.is_quoted or slot.form == "media")
             ):
-                self._parts.append(
+                self.parts.append(
                     (
                         slot,
                         "(an image or a file)" if slot.form == "media" else slot.holder[slot.key],
@@ -44,18 +44,18 @@ class History:
     @property
     def has_results(self) -> bool:
         return any(
-            s.origin.kind != "call" or s.origin.tool in _HOSTED_SEARCHES for s, _ in self._parts
+            s.origin.kind != "call" or s.origin.tool in _HOSTED_SEARCHES for s, _ in self.parts
         )
 
     def is_start_of(self, later: "History") -> bool:
         """Whether it has every call and result of this one."""
-        return len(self._parts) <= len(later._parts) and all(
-            own[1] == other[1] for own, other in zip(self._parts, later._parts, strict=False)
+        return len(self.parts) <= len(later.parts) and all(
+            own[1] == other[1] for own, other in zip(self.parts, later.parts, strict=False)
         )
 
     def results(self) -> Iterator[Result]:
         arguments: dict[str | None, Json] = {}
-        for slot, value in self._parts:
+        for slot, value in self.parts:
             origin = slot.origin
             if origin.kind == "message":
                 yield Result("attached document", {}, value)

@@ -41,6 +41,7 @@ def request_slots(api: Api, body: Json) -> list[Slot]:
 
 
 def response_slots(api: Api, body: Json) -> list[Slot]:
+    """List the places in a reply that hold text."""
     with well_formed():
         return [slot for slot in _codec(api).response_slots(body) if slot.form != "media"]
 
@@ -87,6 +88,7 @@ class StreamGuard:
         self._is_text = False
 
     def push(self, chunk: Chunk) -> Chunk:
+        """Return the events to forward, now that this chunk is in."""
         result: Chunk = run(self._step(chunk))
         return result
 
@@ -95,10 +97,12 @@ class StreamGuard:
         return run(self._step(None))
 
     async def apush(self, chunk: Chunk) -> Chunk:
+        """The async form of `push`."""
         result: Chunk = await arun(self._step(chunk))
         return result
 
     async def aend(self) -> Any:
+        """The async form of `end`."""
         return await arun(self._step(None))
 
     def _step(self, chunk: str | bytes | None) -> Steps[Any]:

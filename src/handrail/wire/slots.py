@@ -56,6 +56,7 @@ class Slot(msgspec.Struct):
 
     @property
     def json(self) -> bool:
+        """Whether its text is JSON."""
         return self.form in ("json", "data")
 
     @property
@@ -68,6 +69,7 @@ class Slot(msgspec.Struct):
 
     @property
     def segment(self) -> Segment:
+        """Its text, with who wrote it."""
         text = self.holder[self.key]
         if self.form == "data":
             text = msgspec.json.encode(text).decode()
