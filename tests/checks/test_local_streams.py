@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from checks.test_local import ALLOW_LIST, DETECTED, KEYWORDS, SECRETS, VERDICTS, WORDS, build
 from checks.test_local_pii import ENCODED, HARMLESS, VALUES
-from handrail.content.cutting import context_of, cutter_for
+from handrail.content.stream_tail import context_of, tail_finder_for
 
 
 @pytest.fixture(scope="module")
@@ -51,9 +51,9 @@ TEXTS = st.lists(
 
 
 def streamed(check, text, step):
-    cutter, released, found = cutter_for([check.unfinished]), 0, []
+    tail_finder, released, found = tail_finder_for([check.unfinished]), 0, []
     for arrived in [*range(step, len(text), step), None]:
-        end = released + cutter.cut(text[released:arrived]) if arrived else len(text)
+        end = released + tail_finder.find(text[released:arrived]) if arrived else len(text)
         if end > released:
             origin = released - len(context_of(text[:released]))
             spans = (
@@ -79,4 +79,4 @@ def test_a_stream_finds_what_the_whole_text_gives(checks, text, step):
 
 def test_a_stream_of_plain_words_is_not_held(checks):
     text = "The parcel left our depot and should arrive soon "
-    assert all(cutter_for([check.unfinished]).cut(text) == len(text) for check in checks)
+    assert all(tail_finder_for([check.unfinished]).find(text) == len(text) for check in checks)

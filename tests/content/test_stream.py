@@ -145,12 +145,12 @@ def test_a_placeholder_typed_after_its_number_was_issued_is_refused():
 
 @pytest.mark.parametrize("unit", ["some words ", "A", "1 ", "\u200b"])
 def test_work_grows_with_length_alone(unit, monkeypatch):
-    from handrail.content.cutting import Cutter
+    from handrail.content.stream_tail import TailFinder
 
     looked_at = []
-    cut, read = Cutter.cut, Reader.read
+    cut, read = TailFinder.find, Reader.read
     monkeypatch.setattr(
-        Cutter, "cut", lambda self, text: looked_at.append(len(text)) or cut(self, text)
+        TailFinder, "find", lambda self, text: looked_at.append(len(text)) or cut(self, text)
     )
     monkeypatch.setattr(
         Reader, "read", lambda self, s: looked_at.append(len(s.text)) or read(self, s)

@@ -11,8 +11,8 @@ from handrail.checks.bundle import Bundle
 from handrail.checks.conversation import conversation_of, text_in_scope
 from handrail.checks.local.masks import masked
 from handrail.checks.stage import Reading, Stage
-from handrail.content.cutting import context_of
 from handrail.content.echoes import Echoes
+from handrail.content.stream_tail import context_of
 from handrail.detect import CustomDetector, Detector, Finding
 from handrail.detect.detector import LocalDetector
 from handrail.detect.scanner import Marks

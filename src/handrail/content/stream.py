@@ -1,4 +1,4 @@
-"""Exact streams: however a text is cut into chunks, what comes out is the scan of the whole.
+"""Exact streams: however a text is split into chunks, what comes out is the scan of the whole.
 
 Text is released up to the last point where no detector has anything unfinished. Each released
 piece is judged with the text before it as context, by the same rules as a whole text.
@@ -8,7 +8,6 @@ from time import perf_counter
 
 from msgspec.structs import replace
 
-from handrail.content.cutting import around_tables, context_of, cutter_for, is_spelling
 from handrail.content.echoes import echoes_of
 from handrail.content.judge import judge
 from handrail.content.plan import Plan, PlannedRule
@@ -16,6 +15,7 @@ from handrail.content.redaction import marked_by_segment, redact, typed_placehol
 from handrail.content.repeats import bare_numbers, mark_repeats, sought_values
 from handrail.content.restoring import Restorer
 from handrail.content.spans import Marked
+from handrail.content.stream_tail import around_tables, context_of, is_spelling, tail_finder_for
 from handrail.content.types import Context, Segment
 from handrail.content.vault import Vault
 from handrail.content.verdict import Verdict
@@ -57,7 +57,9 @@ class StreamGate:
         endings += [
             None for r in live if r.action == "approve" or (r.action == "allow" and r.detectors)
         ]
-        self._cutter = cutter_for(endings + (self._echoes.unfinished() if self._echoes else []))
+        self._tail_finder = tail_finder_for(
+            endings + (self._echoes.unfinished() if self._echoes else [])
+        )
         reads_tables = any(isinstance(d, PiiDetector) for rule in live for d in rule.detectors)
         self._line = "" if reads_tables else None
         """What has been released of the current line, which may turn out to be a header."""
@@ -87,16 +89,16 @@ class StreamGate:
             raise self._fail(
                 unreadable("The stream has 32 MB of text that cannot yet be judged.", "Shorten it.")
             )
-        if self._cutter is None or self._held_size <= self._look_again_at + self._lookback:
+        if self._tail_finder is None or self._held_size <= self._look_again_at + self._lookback:
             return ""
         if is_spelling(chunk) and not (self._lookback or self._look_again_at):
             # The word goes on, and so does whatever was unfinished before it.
             return ""
         text = "".join(self._held)
-        cut = self._cutter.cut(text[: -self._lookback] if self._lookback else text)
-        released = (yield from self._release(text, cut)) if cut else None
+        split = self._tail_finder.find(text[: -self._lookback] if self._lookback else text)
+        released = (yield from self._release(text, split)) if split else None
         if released is not None:
-            text = text[cut:]
+            text = text[split:]
         self._held, self._held_size = [text], len(text)
         self._look_again_at = len(text) + len(text) // 8 if len(text) > _SHORT_TAIL else 0
         if self._lookback:
@@ -122,10 +124,10 @@ class StreamGate:
         piece, self._passed = self._passed, ""
         return piece
 
-    def _release(self, text: str, cut: int, is_last: bool = False) -> Steps[str | None]:
-        """`text[:cut]` as it may be shown, or None if a table or a finding runs past the cut."""
+    def _release(self, text: str, split: int, is_last: bool = False) -> Steps[str | None]:
+        """`text[:split]` as it may be shown, or None if a table or a finding runs past the split."""
         started = perf_counter()
-        piece, context, line = text[:cut], self._context, self._line
+        piece, context, line = text[:split], self._context, self._line
         if line is not None:
             if (around := around_tables(line, piece, context, is_last)) is None:
                 return None
@@ -140,7 +142,7 @@ class StreamGate:
         ):
             self._context, self._line, self._passed = context_of(seen.text), line, piece
             return self._restorer.restore(piece) if self._restorer else piece
-        window = range(offset, offset + cut)
+        window = range(offset, offset + split)
         verdict = yield from judge(self._plan, self._ctx, [seen], window=window)
         found = (f for firing in verdict.firings for f in firing.findings if f.spanned)
         if self._lookback and not verdict.refusal and any(f.end > window.stop for f in found):
@@ -210,10 +212,10 @@ class StreamGate:
         mark_repeats([Segment(piece)], [spans], self._echoes, self._labelled, onward_only=True)
         for value, (finding, restorable) in (bare | own).items():
             self._labelled.setdefault(value, (replace(finding, start=-1), restorable))
-            # A bare copy could straddle any cut, so the rest is read in one piece. Names are
-            # spared that: their recogniser allows cuts only between sentences.
+            # A bare copy could straddle any split, so the rest is read in one piece. Names are
+            # spared that: their recogniser allows splits only between sentences.
             if finding.detector != "names" and value in own:
-                self._cutter = None
+                self._tail_finder = None
 
     def _fail(self, error: GuardError) -> GuardError:
         self._error, self._held = error, []

@@ -6,12 +6,12 @@ from typing import IO, NamedTuple, TextIO
 
 from msgspec.structs import replace
 
-from handrail.content.cutting import context_of, cutter_for
 from handrail.content.judge import judge
 from handrail.content.plan import Plan
 from handrail.content.redaction import NEVER_RESTORED, redact, typed_placeholders
 from handrail.content.scanning import RuleSet
 from handrail.content.spans import merge
+from handrail.content.stream_tail import context_of, tail_finder_for
 from handrail.content.types import Context, Segment
 from handrail.content.vault import Vault
 from handrail.detect import Finding
@@ -74,7 +74,7 @@ def scan_file(
 
 def _pieces(file: TextIO, plan: Plan) -> Iterator[Piece]:
     endings = (detector.unfinished or "" for rule in plan.rules for detector in rule.detectors)
-    cutter = cutter_for(endings)
+    tail_finder = tail_finder_for(endings)
     held = context = ""
     offset, line, column = 0, 1, 1
     while True:
@@ -83,7 +83,7 @@ def _pieces(file: TextIO, plan: Plan) -> Iterator[Piece]:
         is_last = len(more) < _PIECE_CHARACTERS
         # Ending on a line keeps a phrase whole for the detectors that score it.
         end = held.rfind("\n") + 1 or len(held)
-        cut = len(held) if is_last else cutter.cut(held[:end]) if cutter else 0
+        cut = len(held) if is_last else tail_finder.find(held[:end]) if tail_finder else 0
         text, held = held[:cut], held[cut:]
         window = range(len(context), len(context) + cut)
         verdict = run(judge(plan, Context(plan.stage), [Segment(context + text)], window=window))

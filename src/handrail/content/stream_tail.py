@@ -1,4 +1,4 @@
-"""Where an unfinished text can be cut so that nothing which follows changes what comes before."""
+"""Where an unfinished text can be split so that nothing which follows changes what comes before."""
 
 from collections.abc import Iterable
 from functools import lru_cache
@@ -24,7 +24,7 @@ def is_spelling(text: str) -> bool:
     return text.isalnum() and (text.isascii() or (min(text) >= "\xc0" and max(text) <= "\u053f"))
 
 
-class Cutter:
+class TailFinder:
     def __init__(self, endings: frozenset[str]) -> None:
         # One ending may run into the next, so the whole chain waits. RE2 reads a pattern anchored
         # at the end backwards, so the cost is that of the tail, however long the text.
@@ -32,26 +32,26 @@ class Cutter:
         self._tail = compile_linear(rf"(?:{chain})+\z").search
         self._keyless = frozenset(e.replace(pem.UNFINISHED, _START_OF_A_HEADER) for e in endings)
         self._holds_keys = self._keyless != endings
-        self._cut_words = lru_cache(maxsize=4096)(self._cut)
+        self._find_in_words = lru_cache(maxsize=4096)(self._find)
 
-    def cut(self, text: str) -> int:
+    def find(self, text: str) -> int:
         # Streams mostly hold one common word, a space and the start of the next word.
         words, space, rest = text.rpartition(" ")
         if space and len(words) < _SHORT and (not rest or (rest.isalpha() and is_spelling(rest))):
-            return self._cut_words(words + space)
-        return self._cut(text)
+            return self._find_in_words(words + space)
+        return self._find(text)
 
-    def _cut(self, text: str) -> int:
+    def _find(self, text: str) -> int:
         view = View(text)
         start = self.start_of_tail(view.data)
         if self._holds_keys and view.data.find(b"PRIVATE KEY", start) >= 0:
             # A pattern cannot tell a key's header from a mention of one, so the detector is asked.
-            keyless = _cutter(self._keyless)
+            keyless = _tail_finder(self._keyless)
             later = keyless.start_of_tail(view.data) if keyless else start
             start = start if _may_end_inside_a_key(view.data[:later]) else later
         if view.is_plain:
             return start
-        # Invisible characters at the cut wait too: they may be the start of a longer run.
+        # Invisible characters at the split wait too: they may be the start of a longer run.
         return view.raw_end(len(decode(view.data[:start])))
 
     def start_of_tail(self, data: bytes) -> int:
@@ -69,16 +69,16 @@ def _may_end_inside_a_key(data: bytes) -> bool:
     return any(end >= len(data) for _, end, _ in keys)
 
 
-def cutter_for(endings: Iterable[str | None]) -> Cutter | None:
+def tail_finder_for(endings: Iterable[str | None]) -> TailFinder | None:
     """None if some detector can judge only the whole text."""
     known = frozenset(endings)
-    return None if None in known else _cutter(known)
+    return None if None in known else _tail_finder(known)
 
 
 @lru_cache(maxsize=64)
-def _cutter(endings: frozenset[str]) -> Cutter | None:
+def _tail_finder(endings: frozenset[str]) -> TailFinder | None:
     try:
-        return Cutter(endings)
+        return TailFinder(endings)
     except PolicyError:
         # Too large for RE2. Holding everything back is slower, and just as exact.
         return None
