@@ -111,3 +111,11 @@ def test_a_reply_that_is_unknown_does_not_borrow_the_sessions_meanings(provider)
             caller.ask(guard, "Who?", previous_response_id="resp_lost")
         assert not provider.received and session.restore("[EMAIL_1]") == OTHER_EMAIL
         assert caller.ask(guard, "Who?", conversation="conv_new").text == OTHER_EMAIL
+
+
+def test_flow_control_stores_nothing_for_a_first_turn_that_offers_no_tools(provider):
+    caller, guard = Caller(provider, "responses"), guard_with()
+    caller.script("Hi")
+    for tools, is_stored in (([], False), ([{"type": "function", "name": "act"}], True)):
+        caller.ask(guard, tools=tools)
+        assert bool(guard.store.read(lambda rows: rows.scan("held-flow/"))) == is_stored

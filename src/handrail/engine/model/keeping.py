@@ -23,15 +23,17 @@ def keep_history(
     if holdback and (holdback.past or earlier.calls):
         calls = (yield from holdback.past_calls()).calls
     held = earlier.continued(exchange.called, calls)
-    records = request.flow.own_records() if request.flow else []
+    # With no tools about, nothing will ask. If a later turn has some, it finds this one unknown.
+    flow = request.flow if request.body.get("tools") or request.held_ids else None
+    records = flow.own_records() if flow else []
     is_worth_a_row = held.tools or held.calls or earlier.calls or account.is_shared
 
     def work(rows: Rows) -> None:
         if is_worth_a_row:
             account.keep(rows, ids, held)
-        if request.flow:
-            request.flow.keep(rows, ids, records)
+        if flow:
+            flow.keep(rows, ids, records)
 
-    if is_worth_a_row or request.flow:
+    if is_worth_a_row or flow:
         yield from services.runtime.unlock()
         yield from services.runtime.write(work)
