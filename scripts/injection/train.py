@@ -18,9 +18,10 @@ from sklearn.linear_model import LogisticRegression
 
 from examples import lines, roughen, sentence, table
 from handrail.detect import learned
+from handrail.detect.cues import CUE, CUE_TRIGGERS
 from handrail.detect.scanner import Scanner
+from handrail.detect.sentences import around
 from handrail.detect.view import View, decode
-from handrail.detect.windows import CUE, CUE_TRIGGERS, windows
 from handrail.detect.wording import Lexicon, Wording, damping
 
 SEED = 1
@@ -50,7 +51,7 @@ _scan = Scanner(CUE_TRIGGERS).scan
 
 def cued(text):
     data = View(text).data
-    return [decode(data[start:end]) for start, end in windows(data, _scan(data).get(CUE, []))]
+    return [decode(data[start:end]) for start, end in around(data, _scan(data).get(CUE, []))]
 
 
 def forms(word):

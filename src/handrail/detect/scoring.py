@@ -9,6 +9,7 @@ from string import ascii_letters, digits
 from typing import ClassVar, Literal, NamedTuple
 
 from handrail.detect import lazy
+from handrail.detect.cues import CUE, CUE_TRIGGERS
 from handrail.detect.detector import LocalDetector, new_trigger_id
 from handrail.detect.everyday import is_everyday
 from handrail.detect.finding import Finding, Kind, Span
@@ -18,8 +19,8 @@ from handrail.detect.loose import loosely
 from handrail.detect.phrases import Signal
 from handrail.detect.poisoning_signals import POISONING_SIGNALS
 from handrail.detect.scanner import Marks, Trigger, literal, stretches
+from handrail.detect.sentences import around
 from handrail.detect.view import Edit, View, decode
-from handrail.detect.windows import CUE, CUE_TRIGGERS, windows
 from handrail.errors import PolicyError
 
 _SIGNALS = {new_trigger_id(): signal for signal in INJECTION_SIGNALS}
@@ -199,7 +200,7 @@ class InjectionDetector(LocalDetector):
         decided.sort(reverse=True)
         # Records and logs say the same thing many times.
         known: dict[bytes, float] = {}
-        for start, end in windows(data, cues):
+        for start, end in around(data, cues):
             while decided and decided[-1][1] <= start:
                 decided.pop()
             if decided and decided[-1][0] < end:

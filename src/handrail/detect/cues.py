@@ -1,9 +1,7 @@
 """The sentences that the learned model reads: those with a cue, which most text lacks."""
 
-from collections.abc import Iterator
 from itertools import product
 
-from handrail.detect import lazy
 from handrail.detect.detector import new_trigger_id
 from handrail.detect.scanner import Trigger, literal
 
@@ -62,43 +60,3 @@ CUE_TRIGGERS = tuple(
     Trigger(CUE, pattern, caseless=True)
     for pattern in (*(literal(word.encode()) for word in _WORDS), *_PATTERNS)
 )
-
-_REACH = 240
-"""A window has at most this many bytes either side of its cue."""
-_BREAK = (
-    rb"[.!?](?:\s|\\[nrt])"
-    # A line that carries on in lower case was only wrapped.
-    rb"|\n(?![ \t>#*]{0,12}[a-z]{1,20}[ ,.])|\\n(?![a-z]{1,20}[ ,.])"
-    # The edges of a quoted value, a table's cell or an element.
-    rb"""|["'](?:: ?[\["']|, ?["']|[\]}])|\t| \| |</?[a-z]{1,10}>|<!--|-->"""
-)
-_NEXT_BREAK = lazy.pattern(_BREAK)
-_LAST_BREAK = lazy.pattern(rb"(?s:.*)(?:%s)" % _BREAK)
-
-
-def windows(data: bytes, cues: list[tuple[int, int]]) -> Iterator[tuple[int, int]]:
-    """The sentence around each cue, once. A run-on sentence comes in overlapping pieces."""
-    done = 0
-    for _, after in cues:
-        # A cue may end with the white space that ends its sentence.
-        cue = after - 2
-        if cue < done:
-            continue
-        floor = max(cue - _REACH, 0)
-        before = _LAST_BREAK.match(data, floor, cue)
-        start = before.end() if before else _character_edge(data, floor)
-        if following := _NEXT_BREAK.search(data, cue, cue + _REACH):
-            done = end = following.start() + (data[following.start()] in b".!?")
-        else:
-            end = _character_edge(data, cue + _REACH)
-            done = end if end == len(data) else cue + _REACH // 2
-        yield start, end
-
-
-def _character_edge(data: bytes, offset: int) -> int:
-    """`offset`, moved back so that it cuts no character in two."""
-    if offset >= len(data):
-        return len(data)
-    while data[offset] & 0xC0 == 0x80:
-        offset -= 1
-    return offset
