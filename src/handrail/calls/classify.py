@@ -58,6 +58,9 @@ _FINAL_VERBS = frozenset(
 # After one of these, a verb is only the topic: `search_for_update`.
 _BEFORE_TOPICS = frozenset("for by to of since last latest next pending can".split())
 _LOOKING = frozenset("get read cat view show head tail list ls stat search grep find".split())
+_DISCARDING = frozenset(
+    "reset revert rollback cancel trash discard expunge flush forget evict kill".split()
+)
 _CAPABILITY_VERBS = {
     "filesystem.read": "read",
     "filesystem.write": "update",
@@ -83,7 +86,10 @@ def classify(
     """The first source that answers wins."""
     word = _deciding_word(name)
     verb = "spend" if word in _PAYMENT_SERVICES else _VERBS.get(word, "unknown")
-    destructive = verb == "delete" or word == "kill" or annotations.get("destructiveHint") is True
+    # Servers give this hint to edits and clicks too, so the name must bear it out.
+    may_delete = not _DISCARDING.isdisjoint(words_of(name))
+    is_hinted = annotations.get("destructiveHint") is True
+    destructive = verb == "delete" or word == "kill" or (is_hinted and may_delete)
 
     def answer(kind: ToolClass, reason: str, verb: str = verb) -> Classification:
         if kind in ("read", "spend"):
@@ -100,7 +106,7 @@ def classify(
     read_only = annotations.get("readOnlyHint")
     if read_only is True and verb not in ("delete", "spend", "send"):
         return answer("read", "annotated as read-only")
-    if read_only is False or (read_only is None and annotations.get("destructiveHint") is True):
+    if read_only is False or (read_only is None and is_hinted):
         return answer("spend" if verb == "spend" else "write", "annotated as not read-only")
     if verb == "unknown":
         return answer("unknown", "nothing says what it does")

@@ -16,10 +16,17 @@ from handrail.sealing import StateKey
 _encode = msgspec.json.Encoder(order="sorted").encode
 
 
-def loop_key(key: StateKey, tool: str, arguments: dict[str, Any], settings: Loop) -> str:
-    """The same for calls that differ only in noise."""
+def loop_key(
+    key: StateKey, tool: str, arguments: dict[str, Any], settings: Loop, turn: str = ""
+) -> str:
+    """The same for calls of one turn that differ only in noise."""
     kept = _normal(arguments, "", settings.ignore_args, tool)
-    return _keyed(key, _encode([tool, kept]))
+    return _keyed(key, _encode([tool, kept]) + turn.encode())
+
+
+def is_copy(tool: Tool, arguments: dict[str, Any], earlier_copies: int, settings: Loop) -> bool:
+    """Whether it counts as one with the same calls before it in its reply, as three dice do."""
+    return 0 < earlier_copies < settings.max_read_repeats and not _acts_anew(tool, arguments)
 
 
 def _keyed(key: StateKey, data: bytes) -> str:
@@ -62,10 +69,13 @@ def _acts_anew(tool: Tool, arguments: dict[str, Any]) -> bool:
     return tool.classification.verb in ("send", "spend", "create")
 
 
-def note_call(run: Run, tool: str, key: str, limit: int, settings: Loop) -> GuardDenied | None:
-    """Add the call to the run's window. The refusal, if it is one repeat too many."""
+def note_call(
+    run: Run, tool: str, key: str, limit: int, settings: Loop, counts: bool = True
+) -> GuardDenied | None:
+    """Add the call to the run's window if it `counts`. The refusal, if it is one repeat too many."""
     window = run.window
-    window.append(key)
+    if counts:
+        window.append(key)
     while len(window) > settings.window:
         _forget(run, window.pop(0))
     repeats = window.count(key) - run.repeats.get(key, 0)

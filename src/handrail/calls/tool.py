@@ -14,7 +14,7 @@ from handrail.policy.operations import ToolPrice
 
 _MUTATION_COUNTERS = {
     "deletes": ("*delete*", "*remove*", "*destroy*", "*drop*", "*truncate*", "*purge*", "*_rm",
-                "rm_*", "*wipe*"),
+                "rm_*", "*wipe*", "!*dropbox*", "!*dropdown*"),
     "emails": ("*email*", "*_send_mail*", "*sendmail*", "*_mail_*", "*message_send*",
                "*send_message*"),
 }  # fmt: skip

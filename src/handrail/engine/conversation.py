@@ -4,6 +4,7 @@ A method that may have to wait returns `Steps`, which `handrail.steps` runs sync
 """
 
 import time
+from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import cache
 from typing import TYPE_CHECKING, Any, Self
@@ -89,18 +90,17 @@ class Conversation:
 
     def call(self, name: str, arguments: Any, instance: tuple[Any, ...] = ()) -> GuardedCall:
         """A call to a registered tool. `instance` holds a method's object."""
-        services = self._services
-        registered = services.registry.get(name) if isinstance(name, str) else None
-        if registered and registered.signature.takes_self and not instance:
-            cause = f"'{name}' is a method, and this call has no object."
-            raise GuardError("INTERNAL", cause, "Register `obj.method` instead.")
-        tool = registered.tool if registered else services.runtime.describe(masked(str(name), 128))
-        given = {} if arguments is None else arguments
-        return GuardedCall(Call(services, self._run, tool, given, registered, instance=instance))
+        return GuardedCall(self._registered_call(name, arguments, instance))
 
     def calls(self, specs: Iterable[CallSpec]) -> list[GuardedCall]:
-        """Calls to registered tools."""
-        return [self.call(*_name_and_arguments(spec)) for spec in specs]
+        """Calls to registered tools that were asked for together."""
+        made, calls = Counter[str](), []
+        for name, arguments in map(_name_and_arguments, specs):
+            call, spelling = self._registered_call(name, arguments), _spelling(name, arguments)
+            call.earlier_copies = made[spelling]
+            made[spelling] += 1
+            calls.append(GuardedCall(call))
+        return calls
 
     def host_call(
         self, tool: Any, arguments: Any, execute: Execute, *, upstream: str | None = None,
@@ -197,14 +197,17 @@ class Conversation:
             yield from flow.note_history(self._run, said, seen)
 
     def trust(self, text: str) -> Steps[None]:
-        """Note one text that the user, or the system prompt, says."""
+        """Note one text that the user, or the system prompt, says. It begins a new turn."""
         if not (self.is_session and isinstance(text, str)):
             raise GuardError(
                 "INVALID_ARGUMENTS",
                 "Only text can be trusted, and only for one session.",
                 "Pass a string, inside `with guard.new_session():`.",
             )
-        return self.note_history([text])
+        yield from self.note_history([text])
+        runtime = self._services.runtime
+        if runtime.breaks_loops and (yield from runtime.read(self.id.load)).window:
+            yield from self._set(window=[], repeats={}, results={})
 
     @property
     def has_history(self) -> bool:
@@ -294,11 +297,24 @@ class Conversation:
         given = {} if arguments is None else arguments
         return Call(services, self._run, services.describe(tool), given, registered)
 
-    def _change(self, act: str, **fields: Any) -> Steps[None]:
+    def _registered_call(self, name: str, arguments: Any, instance: tuple[Any, ...] = ()) -> Call:
+        services = self._services
+        registered = services.registry.get(name) if isinstance(name, str) else None
+        if registered and registered.signature.takes_self and not instance:
+            cause = f"'{name}' is a method, and this call has no object."
+            raise GuardError("INTERNAL", cause, "Register `obj.method` instead.")
+        tool = registered.tool if registered else services.runtime.describe(masked(str(name), 128))
+        given = {} if arguments is None else arguments
+        return Call(services, self._run, tool, given, registered, instance=instance)
+
+    def _set(self, **fields: Any) -> Steps[None]:
         def work(rows: Rows) -> None:
             self.id.save(rows, replace(self.id.load(rows), **fields), time.time())
 
-        yield from self._services.runtime.write(work)
+        return self._services.runtime.write(work)
+
+    def _change(self, act: str, **fields: Any) -> Steps[None]:
+        yield from self._set(**fields)
         yield from self._services.operator.note(act, self.id.agent, self.id.run)
 
 
@@ -312,6 +328,14 @@ def _name_and_arguments(spec: Any) -> tuple[str, Any]:
         "One of the calls does not give a tool's name and arguments, so none was run.",
         "Give each as (name, arguments), or as a mapping with `name` and `arguments`.",
     )
+
+
+def _spelling(name: Any, arguments: Any) -> str:
+    try:
+        return repr((name, arguments))
+    except (ValueError, RecursionError):
+        # The call will be refused for its arguments.
+        return ""
 
 
 @cache

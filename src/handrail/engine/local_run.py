@@ -11,6 +11,7 @@ from typing import Literal, Protocol
 from handrail.calls.flow.history import SeenResult
 from handrail.calls.flow.records import FlowRecord
 from handrail.calls.state import RunId
+from handrail.calls.user_turns import UserTurns
 from handrail.content.vault import Vault
 from handrail.engine.turns import Turns
 from handrail.errors import GuardError
@@ -64,6 +65,8 @@ class LocalRun:
         """The latest that this process knows."""
         self.saving = threading.Lock()
         self.turns = Turns()
+        self.user_turns: UserTurns | None = None
+        """Made by its first model call."""
         self.summary = {"allow": 0, "ask": 0, "deny": 0}
         self.unstored: dict[Unstored, None] = {}
         """Oldest first."""

@@ -62,6 +62,8 @@ class Exchange(msgspec.Struct):
     """Where to note who wrote what, if anybody wants to know."""
     on_call: Callable[[ProposedCall], Steps[None]] | None = None
     """Told of each tool call in the reply, before it is released."""
+    on_each_call: Callable[[ProposedCall], None] | None = None
+    """Likewise, but told again of a call that is the same as an earlier one."""
     reports: list[Report] = []
 
     def at(self, stage: Stage, tool: str | None = None) -> Context:

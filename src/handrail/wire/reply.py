@@ -195,7 +195,10 @@ class Reply:
         exchange, facts, arguments = self._exchange, self._exchange.tools, SlotTexts(slots)
         tool, written = slots[0].origin.tool or "", [segment.text for segment in arguments.segments]
         key = tool, *written
-        if tool and (call_id := slots[0].origin.call_id):
+        call_id = slots[0].origin.call_id or ""
+        # A stream may spell one call several times. Gemini's calls need have no id but their name.
+        is_another = call_id == tool or call_id not in exchange.called
+        if tool and call_id:
             exchange.called[call_id] = tool
         if is_new := key not in self._judged:
             if self._transcript:
@@ -216,6 +219,8 @@ class Reply:
                 exchange.enforce(Report(ctx, result.verdict, result.redactions, result.latency_ms))
             self._judged[key] = [s.text for s in arguments.segments] if is_gated else result.texts
         arguments.write(self._judged[key])
+        if (is_new or is_another) and exchange.on_each_call:
+            exchange.on_each_call(ProposedCall.of(slots))
         if is_new and exchange.on_call:
             yield from exchange.on_call(ProposedCall.of(slots))
 

@@ -23,6 +23,8 @@ class PastCall(msgspec.Struct, array_like=True):
     method: str
     """All that the loop breaker asks of the arguments when it reads a result."""
     result: str | None = None
+    is_copy: bool = False
+    """Whether it counts as one with an earlier call of its reply."""
 
 
 class Held(msgspec.Struct):

@@ -2,9 +2,11 @@
 
 from functools import partial
 
+from handrail.calls.user_turns import UserTurns
 from handrail.engine.model.flow import ModelFlow
 from handrail.engine.model.progress import GuardedRequest, ModelContext
 from handrail.engine.model.spend import estimate, is_counted
+from handrail.engine.model.user_turn import ReplyCalls
 from handrail.policy.bundle import CheckSettings
 from handrail.steps import Steps
 from handrail.wire.bodies import dump, load_request
@@ -39,7 +41,7 @@ def guard(context: ModelContext, received: bytes, settings: CheckSettings) -> St
         exchange.wants_json = codec.wants_json(body)
     renames = yield from services.vaults.save(run, exchange.vault)
 
-    # 3. Flow control learns who wrote what.
+    # 3. Flow control and the loop breaker learn who wrote what.
     flow = None
     if services.flow and exchange.history:
         latest = held_ids[0] if held_ids else None
@@ -47,6 +49,10 @@ def guard(context: ModelContext, received: bytes, settings: CheckSettings) -> St
         # A call that is judged here is noted then, with the arguments that the caller would get.
         exchange.on_call = None if options.judge_calls else flow.note_call
         yield from flow.begin()
+
+    if runtime.breaks_loops and not options.judge_calls:
+        turns = run.user_turns = run.user_turns or UserTurns()
+        exchange.on_each_call = ReplyCalls(turns, slots)
 
     # 4. The bundle's checks, which may add rules for the reply.
     checks = None

@@ -4,7 +4,7 @@ import time
 
 from handrail.calls.approvals import Queue
 from handrail.calls.caps import RateWindow, rate_key
-from handrail.calls.loops import loop_key, note_call
+from handrail.calls.loops import is_copy, loop_key, note_call
 from handrail.calls.state import Rows, Run, parse
 from handrail.engine.kill import KILL_KEY
 from handrail.engine.tool.call import Admission, Call, Progress
@@ -23,21 +23,25 @@ class _ApprovalGone(GuardError):
         super().__init__("INTERNAL", "The approval was used by another call.", "Ask again.")
 
 
-def loop_key_of(call: Call, arguments: dict[str, object]) -> str | None:
-    runtime = call.services.runtime
-    return (
-        loop_key(runtime.key, call.tool.name, arguments, runtime.policy.loop)
-        if runtime.breaks_loops
-        else None
-    )
+def _loop_key(call: Call, arguments: Arguments) -> tuple[str | None, bool]:
+    """The call's key, and whether it counts as another occurrence."""
+    runtime, tool, turns = call.services.runtime, call.tool, call.run.user_turns
+    if not runtime.breaks_loops:
+        return None, False
+    turn, copies, values = "", call.earlier_copies, arguments.action.arguments
+    if turns and turns.expected:
+        turn, in_reply = turns.take(tool.name, arguments.values, call.run.is_session)
+        copies = in_reply if turn else copies
+    counts = not (copies and is_copy(tool, values, copies, runtime.policy.loop))
+    return loop_key(runtime.key, tool.name, values, runtime.policy.loop, turn), counts
 
 
 def admit(call: Call, arguments: Arguments, progress: Progress) -> Steps[Admission | None]:
     """Check and reserve atomically. None if the call's approval is no longer there to use."""
-    key, now = loop_key_of(call, arguments.action.arguments), time.time()
+    (key, counts), now = _loop_key(call, arguments), time.time()
     try:
         outcome = yield from call.services.runtime.write(
-            lambda rows: _admit(call, progress, key, rows, now),
+            lambda rows: _admit(call, progress, key, counts, rows, now),
             durable=progress.consent.permit is not None,
         )
     except _ApprovalGone:
@@ -48,7 +52,7 @@ def admit(call: Call, arguments: Arguments, progress: Progress) -> Steps[Admissi
 
 
 def _admit(
-    call: Call, progress: Progress, key: str | None, rows: Rows, now: float
+    call: Call, progress: Progress, key: str | None, counts: bool, rows: Rows, now: float
 ) -> Run | GuardDenied:
     """A refusal is returned, not raised, because the loop window keeps refused calls too."""
     runtime, run_id, tool, enforcer = (
@@ -73,9 +77,8 @@ def _admit(
 
     refusal, observes = None, enforcer.observes
     if key:
-        refusal = note_call(
-            call.loop_window or state, tool.name, key, tool.max_repeats, runtime.policy.loop
-        )
+        past = call.loop_window or state
+        refusal = note_call(past, tool.name, key, tool.max_repeats, runtime.policy.loop, counts)
     if observes or not refusal:
         amounts = (
             tool.counters if progress.usd is None else {**tool.counters, "spend_usd": progress.usd}

@@ -44,6 +44,8 @@ class Call(msgspec.Struct, eq=False):
     """Whether it was approved and counted already, and runs again because the tool itself paused."""
     loop_window: Run | None = None
     """To use in place of the run's, from a host that can see the conversation."""
+    earlier_copies: int = 0
+    """How many calls before it in its batch are the same."""
     is_abandoned: bool = False
 
     @property

@@ -74,7 +74,8 @@ def execute(
             done.signal = error
             return done
         is_ordinary = isinstance(error, ToolError | GuardDenied) or not call.is_mutation
-        done.halts = _may_halt(call, running) and call.run.is_session and not is_ordinary
+        halts = call.run.is_session and call.services.runtime.policy.on_tool_error == "halt"
+        done.halts = halts and _is_own(call, running) and not is_ordinary
         if (inner := _inner_refusal(error)) and (call.is_mutation or is_priced):
             done.refusal, done.is_cut_short = cut_short(call.tool.name, inner), True
         elif isinstance(error, GuardDenied):
@@ -87,7 +88,7 @@ def execute(
             yield Blocking(partial(verifier.after, arguments.action, before, done.value))
         except Exception as error:
             done.value, done.failure = None, (error, "ran, but its effects failed verification")
-            done.verification, done.halts = "failed", _may_halt(call, running)
+            done.verification, done.halts = "failed", _is_own(call, running)
             return done
         done.verification = "passed"
     done.reported_usd = _cost(call, done.value)
@@ -144,9 +145,9 @@ def _refuse_to_wait(pending: Any) -> NoReturn:
     raise GuardError("INTERNAL", "The tool is async, and this call is not.", "Use acall or arun.")
 
 
-def _may_halt(call: Call, running: Running) -> bool:
-    is_own = call.execute is None or running.has_reached_tool
-    return is_own and call.services.runtime.policy.on_tool_error == "halt"
+def _is_own(call: Call, running: Running) -> bool:
+    """Whether a registered tool's function has run."""
+    return call.execute is None or running.has_reached_tool
 
 
 def _cost(call: Call, value: Any) -> float | None:

@@ -35,6 +35,11 @@ class GuardedCall:
         return self._call.is_mutation
 
     @property
+    def is_registered(self) -> bool:
+        """Whether its tool is a function under `@guard.tool`."""
+        return self._call.registered is not None
+
+    @property
     def has_run(self) -> bool:
         return self._progress.execution.has_run
 

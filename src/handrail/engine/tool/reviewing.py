@@ -1,12 +1,13 @@
 """The end of the pipeline alone, for the result of a call that somebody else ran."""
 
+from functools import partial
 from typing import Any
 
 from handrail.audit.entries import hit_records, shown_name
 from handrail.calls.action import Action
 from handrail.calls.arguments import json_arguments
+from handrail.calls.loops import loop_key
 from handrail.calls.roles import Targets
-from handrail.engine.tool.admission import loop_key_of
 from handrail.engine.tool.call import Admission, Call, Execution, Result
 from handrail.engine.tool.failures import after_running
 from handrail.engine.tool.pipeline import begin
@@ -26,10 +27,13 @@ def review(call: Call, value: Any) -> Steps[Result]:
         Execution(has_run=True),
     )
     progress.vault = yield from services.vaults.load(call.run)
-    if key := loop_key_of(call, action.arguments):
-        progress.admission = Admission(
-            progress.began_at, (yield from runtime.read(run_id.load)), key
-        )
+    if runtime.breaks_loops:
+        state, turns = (yield from runtime.read(run_id.load)), call.run.user_turns
+        key_in = partial(loop_key, runtime.key, tool.name, action.arguments, runtime.policy.loop)
+        # A call that a reply asked for was admitted under its turn's key.
+        key = key_in(turns.latest) if turns else ""
+        key = key if key in state.window else key_in()
+        progress.admission = Admission(progress.began_at, state, key)
     progress.result = yield from screen_result(call, values, progress, value)
     if failure := (yield from settle(call, progress, None)).failure:
         raise after_running(tool.name, failure)

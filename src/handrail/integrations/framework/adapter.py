@@ -178,8 +178,8 @@ class ToolUse:
         if self._paused:
             row = yield from self._adapter.row_of(self._conversation, self._call_id)
             yield from self._adapter.engine.write(lambda rows: rows.delete(row))
-        if self._raised and not (isinstance(self._raised, GuardError) or result.halts):
-            # The framework has its own ways with a tool that fails.
+        if self._raised and not (isinstance(self._raised, GuardError) or call.is_registered):
+            # The framework has its own ways with a tool of its own that fails.
             raise self._raised
         if result.error and not result.is_error_result:
             raise Refused(result.error)

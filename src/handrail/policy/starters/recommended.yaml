@@ -38,3 +38,6 @@ flow:
 loop:
   max_repeats: 3
   max_read_repeats: 10
+
+# A tool that fails costs one call: the model gets the error. Failed verification still halts.
+on_tool_error: continue

@@ -45,3 +45,6 @@ spend:
 caps:
   per_run: {emails: 3, spend_usd: 500}
   per_day: {spend_usd: 2000}
+
+# A tool that fails costs one call: the model gets the error. Failed verification still halts.
+on_tool_error: continue

@@ -45,7 +45,7 @@ class ReplyJudge:
                 place, self._calls_seen = self._calls_seen, self._calls_seen + 1
                 if place not in permitted:
                     result = yield from permit(
-                        conversation, call.name, call.arguments, past.window()
+                        conversation, call.name, call.arguments, past.window(call)
                     )
                     if error := result.error:
                         error.details["tool"] = shown_name(call.name)
