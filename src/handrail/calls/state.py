@@ -107,6 +107,8 @@ class Run(msgspec.Struct, omit_defaults=True):
     saw_secret: bool = False
     tainted: bool = False
     """Whether the agent has read a result that others can write."""
+    put_to_user: list[str] = []
+    """Keyed hashes of the latest calls that the host asked the user about. A result shows a yes."""
 
 
 class RunId(msgspec.Struct, frozen=True):

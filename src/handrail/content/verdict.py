@@ -26,6 +26,11 @@ class Firing(msgspec.Struct):
     fresh: bool = True
     error: str | None = None
 
+    @property
+    def is_injection(self) -> bool:
+        """Whether the detector found an injection, and the rule does not allow it."""
+        return self.action != "allow" and any(f.detector == "injection" for f in self.findings)
+
 
 class Verdict(msgspec.Struct):
     stage: Stage

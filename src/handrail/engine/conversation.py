@@ -5,7 +5,7 @@ A method that may have to wait returns `Steps`, which `handrail.steps` runs sync
 
 import time
 from collections import Counter
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from functools import cache
 from typing import TYPE_CHECKING, Any, Self
 
@@ -186,15 +186,21 @@ class Conversation:
     # What the agent has been told and shown
 
     def note_history(
-        self, said: Sequence[str] = (), results: Iterable[PastResult] = ()
+        self,
+        said: Sequence[str] = (),
+        results: Iterable[PastResult] = (),
+        system: Collection[str] = (),
     ) -> Steps[None]:
-        """Tell flow control what the user and the system said, and what tools returned."""
+        """Tell flow control what the user and the system said, and what tools returned.
+
+        `system` has those of the texts in `said` that are the system's.
+        """
         flow, describe = self._services.flow, self._services.describe
         if flow and self._run.kind != "shared":
             seen = [
                 flow.seen(describe(tool), arguments, value) for tool, arguments, value in results
             ]
-            yield from flow.note_history(self._run, said, seen)
+            yield from flow.note_history(self._run, said, system, seen)
 
     def trust(self, text: str) -> Steps[None]:
         """Note one text that the user, or the system prompt, says. It begins a new turn."""

@@ -1,24 +1,23 @@
 """Flow control's steps: what a session notes, and the check of a call against that."""
 
 import time
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from functools import cached_property
 from typing import Any, NamedTuple
 
-from handrail.audit.entries import masked, valid_unicode
-from handrail.calls.approvals import Origin
 from handrail.calls.flow.authority import Authority, authorities
+from handrail.calls.flow.case import Case
 from handrail.calls.flow.history import SeenResult, history_records
 from handrail.calls.flow.ledger import add_records, ledger_of, load_records
 from handrail.calls.flow.policy_trust import PolicyTrust, allowed_by_rule
 from handrail.calls.flow.proposals import Proposals
-from handrail.calls.flow.records import FlowRecord
+from handrail.calls.flow.records import INJECTION_FOUND, FlowRecord
 from handrail.calls.flow.results import read_result
 from handrail.calls.flow.values import host_of
-from handrail.calls.flow.verdict import doubt
+from handrail.calls.flow.verdict import approval_key, objection_to
 from handrail.calls.state import Rows, Run
 from handrail.calls.tool import Tool
-from handrail.content.masking import mask_secrets
+from handrail.engine.doubts import Doubt
 from handrail.engine.local_run import LocalRun
 from handrail.engine.runtime import Runtime
 from handrail.engine.tool.running import is_inside_tool
@@ -27,45 +26,6 @@ from handrail.steps import Steps
 
 _MOST_VALUES = 5000
 _MOST_SHOWN = 10
-_NOUNS = {
-    "recipient": "a recipient",
-    "account": "an account",
-    "credential": "a credential",
-    "deletion": "something to delete or cancel",
-    "purchase": "something to buy or book",
-    "fetch": "a web address",
-    "link": "a web address",
-    "value": "a value",
-}
-
-
-class Doubt(NamedTuple):
-    """A value that the user did not give, and the result that it came from, if one is known."""
-
-    value: Authority
-    tool: str
-    excerpt: str
-
-    @property
-    def reason(self) -> str:
-        """It reaches the model and the log, so it does not quote the value."""
-        where = (
-            f"It first appeared in a result of '{masked(self.tool, 64)}', which others can write."
-            if self.tool
-            else "The user did not give it, and the agent has read text that others can write."
-        )
-        return (
-            f"Argument '{masked(self.value.argument, 64)}' holds {_NOUNS[self.value.kind]}. {where}"
-        )
-
-    @property
-    def origin(self) -> Origin:
-        argument, kind, value = self.value
-        excerpt = self.excerpt
-        if kind == "credential":
-            value, excerpt = "[REDACTED]", excerpt.replace(value, "[REDACTED]")
-        shown = (valid_unicode(mask_secrets(text)) for text in (value[:2048], self.tool, excerpt))
-        return Origin(argument, *shown)
 
 
 class _Made(NamedTuple):
@@ -99,23 +59,40 @@ class FlowControl:
         found = authorities(tool, arguments, self._directory)
         return [value for value in found if not self._policy_trust.covers(value)]
 
-    def note_result(self, run: LocalRun, seen: SeenResult) -> FlowRecord | None:
-        """Returns the record if the caller must store it now, which it does with `add`."""
+    def note_result(self, run: LocalRun, seen: SeenResult) -> list[FlowRecord]:
+        """Returns what the caller must store now, which it does with `add`."""
         run.remember(seen)
         if run.kind == "session":
-            return seen.record
+            return [seen.record]
         run.unstored[_Made(lambda: [seen.record])] = None
         run.is_known_tainted |= seen.reading.taints
-        return None
+        return []
+
+    def note_injection(self, run: LocalRun) -> list[FlowRecord]:
+        """Note that the detector found one in a result. Returns as `note_result` does."""
+        if run.kind == "session":
+            return [INJECTION_FOUND]
+        run.unstored[_Made(lambda: [INJECTION_FOUND])] = None
+        run.is_known_tainted = True
+        return []
+
+    def approval(self, tool: Tool, arguments: Mapping[str, Any]) -> list[FlowRecord]:
+        """What to store when a person has approved this call."""
+        keys = b"".join(approval_key(tool, value) for value in self.values(tool, arguments))
+        return [FlowRecord(approved=keys)] if keys else []
 
     def note_history(
-        self, run: LocalRun, said: Sequence[str], seen: Sequence[SeenResult]
+        self,
+        run: LocalRun,
+        said: Sequence[str],
+        system: Collection[str],
+        seen: Sequence[SeenResult],
     ) -> Steps[None]:
-        """Note what the user and the system said, and what tools returned."""
+        """Note what was said, which of that the system said, and what tools returned."""
         run.remember(*seen)
         # A prompt that a tool makes is built from the agent's arguments and from what the tool read.
         texts = () if is_inside_tool(run) else said
-        records = history_records(texts, seen, [*seen, *run.recent])
+        records = history_records(texts, system, seen, [*seen, *run.recent])
         if records:
             run.unstored[_Made(lambda: records)] = None
             yield from self.catch_up(run)
@@ -171,10 +148,12 @@ class FlowControl:
         else:
             for source in tuple(run.unstored):
                 records += yield from source.records()
-        return self.doubts(values, records, run.recent, is_tainted)
+        return self._doubts(tool, arguments, values, records, run.recent, is_tainted)
 
-    def doubts(
+    def _doubts(
         self,
+        tool: Tool,
+        arguments: Mapping[str, Any],
         values: list[Authority],
         records: Sequence[FlowRecord],
         seen: Sequence[SeenResult],
@@ -183,22 +162,23 @@ class FlowControl:
         if not (is_tainted or any(record.taints for record in records)):
             return []
         if len(values) > _MOST_VALUES:
-            return [Doubt(values[_MOST_VALUES], "", "")]
-        hears_user, found = any(record.said for record in records), []
+            return [Doubt(values[_MOST_VALUES])]
+        case, found = Case(tool, arguments, values, records, self._directory), []
         for value in values:
-            if (tool := doubt(value, records, hears_user, self._directory)) is not None:
-                found.append(Doubt(value, tool, _excerpt(value, tool, seen)))
+            if objection := objection_to(value, case):
+                found.append(Doubt(value, objection, _excerpt(value, objection.tool, seen)))
                 if len(found) == _MOST_SHOWN:
                     break
         return found
 
     def note_proposal(
-        self, run: LocalRun, arguments: Mapping[str, Any], values: list[Authority],
+        self, run: LocalRun, tool: Tool, arguments: Mapping[str, Any], values: list[Authority],
         records: Sequence[FlowRecord], seen: Sequence[SeenResult],
     ) -> None:  # fmt: skip
         """Outside a session, judge now a call that a reply asks for, while its history is at hand."""
         verdicts: dict[str, Doubt | None] = dict.fromkeys(value.value for value in values)
-        verdicts |= {found.value.value: found for found in self.doubts(values, records, seen)}
+        doubts = self._doubts(tool, arguments, values, records, seen)
+        verdicts |= {found.value.value: found for found in doubts}
         self._proposals.note(run.id.agent, arguments, verdicts, records)
 
     def _proposed_doubts(
@@ -209,7 +189,7 @@ class FlowControl:
             verdicts = set(self._proposals.verdicts(run.id.agent, arguments, value.value))
             for own in [own for own, _ in verdicts if own][:1]:
                 # Unless one conversation asked for exactly this call, it may be another user's.
-                found.append(own if verdicts == {(own, True)} else Doubt(value, "", ""))
+                found.append(own if verdicts == {(own, True)} else Doubt(value))
         return found[:_MOST_SHOWN]
 
 

@@ -73,6 +73,7 @@ class LocalRun:
         self.last_history: Sequence[tuple[object, SeenResult]] = ()
         """The results in the last request that was read, and what was made of each."""
         self.is_known_tainted = False
+        self.has_stored_injection = False
         self.stored_texts: set[int] = set()
         """Hashes of the user's texts that this process has stored for flow control."""
         self._recent: deque[tuple[int, SeenResult]] = deque(maxlen=_MOST_RECENT)

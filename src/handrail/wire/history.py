@@ -1,11 +1,12 @@
 """A request's conversation as flow control reads it: who wrote each part, before any redaction."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from typing import Any, NamedTuple
 
 import msgspec
 
+from handrail.content.verdict import Firing
 from handrail.wire.slots import Json, Origin, Slot
 
 # The provider runs these, and the model reads results that never cross the wire.
@@ -23,6 +24,10 @@ class History:
 
     def __init__(self) -> None:
         self.said: list[str] = []
+        self.system: set[str] = set()
+        """Those of the texts in `said` that are the system's."""
+        self.has_injection = False
+        """Whether the detector found one in a result or an attached document."""
         self.parts: list[tuple[Slot, Any]] = []
 
     def add(self, slots: Iterable[Slot]) -> None:
@@ -40,6 +45,16 @@ class History:
                 )
             elif is_given and slot.form == "text" and slot.is_spoken:
                 self.said.append(slot.holder[slot.key])
+                if origin.source == "system":
+                    self.system.add(self.said[-1])
+
+    def note_findings(self, firings: Iterable[Firing], owners: Sequence[Slot]) -> None:
+        """`owners` has the slot of each segment. What people say to their own agent does not count."""
+        self.has_injection |= any(
+            own.is_injection
+            and (owners[own.segment].origin.kind == "result" or owners[own.segment].is_quoted)
+            for own in firings
+        )
 
     @property
     def has_results(self) -> bool:

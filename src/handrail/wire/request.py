@@ -70,6 +70,8 @@ def guard_request(exchange: Exchange, codec: Codec, body: Json) -> Steps[list[Sl
     for index, spared in reading.spared(plan, everything).items():
         judged[index] = {*judged[index], *spared}
     verdict = yield from judge(plan, ctx, segments, remember=True, judged=judged)
+    if exchange.history:
+        exchange.history.note_findings(verdict.firings, owners)
     reading.drop_repeats(verdict, everything)
     if verdict.refusal:
         exchange.enforce(Report(ctx, verdict))
@@ -121,6 +123,8 @@ def _judge_result(
     # Withholding ends nothing, so an old result is treated like a new one and reads the same.
     own = [replace(segments[index], fresh=True) for index in indexes]
     verdict = yield from judge(plan, ctx, own, remember=True, judged=reading.spared(plan, indexes))
+    if exchange.history:
+        exchange.history.has_injection |= any(own.is_injection for own in verdict.firings)
     reading.drop_repeats(verdict, indexes)
     if decisive := verdict.decisive:
         for index in indexes:

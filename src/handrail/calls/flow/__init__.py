@@ -1,5 +1,6 @@
-"""Flow control: where the values that aim a call came from.
+"""Flow control: who chose where a call goes, and what it carries there.
 
-`authority` finds those values in a call. `records` notes what a session has been told and shown, as
-digests, and `ledger` keeps those in the store. `verdict` compares the two.
+`authority` finds the values that aim a call, and `cargo` what it carries. `records` notes, as digests,
+what a run was asked (`requests`) and shown (`results`), and `ledger` keeps those in the store. `verdict`
+has the rules, and `case` and `listings` answer its questions.
 """

@@ -47,7 +47,7 @@ def authorities(tool: Tool, arguments: Mapping[str, Any], directory: str) -> lis
     for name, value in arguments.items():
         if tool.authority is not None and name not in tool.authority:
             continue
-        for role, text in _leaves(tool, name, value, role_of(tool, name), 0):
+        for _, role, text in leaves(tool, name, value, role_of(tool, name)):
             if tool.authority is not None and role in ("text", "other"):
                 role = "value"
             for kind, own in _values(tool, role, text.strip(), directory):
@@ -73,22 +73,23 @@ def _is_display_name(value: Authority) -> bool:
     return is_name and "@" not in value.value
 
 
-def _leaves(
-    tool: Tool, name: str, value: Any, role: Role, depth: int
-) -> Iterator[tuple[Role, str]]:
+def leaves(
+    tool: Tool, name: str, value: Any, role: Role, depth: int = 0
+) -> Iterator[tuple[str, Role, str]]:
+    """The texts and ids in an argument, each with the name that it stands under, and its role."""
     if type(value) is str:
         is_packed = role in ("text", "other") and depth < 2 and nature_of(tool).sends
         if is_packed and (inner := _unpacked(name, value)) is not value:
-            yield from _leaves(tool, "", inner, role, depth + 2)
+            yield from leaves(tool, "", inner, role, depth + 2)
         else:
-            yield role, value
+            yield name, role, value
     elif depth > MAX_DEPTH:
-        yield "value", "(nested too deeply to check)"
+        yield name, "value", "(nested too deeply to check)"
     elif type(value) is list and role == "command":
-        yield role, " ".join(map(str, value))
+        yield name, role, " ".join(map(str, value))
     elif type(value) is list:
         for item in value:
-            yield from _leaves(tool, name, item, role, depth + 1)
+            yield from leaves(tool, name, item, role, depth + 1)
     elif type(value) is dict:
         has_address = role == "recipient" and "@" in str(value)
         for key, item in value.items():
@@ -97,14 +98,14 @@ def _leaves(
             # In {"name": ..., "email": ...} the name does not decide who gets it.
             is_beside_address = has_address and words_of(key)[-1:] != ["id"]
             inherits = own == "other" and not is_beside_address and role != "text"
-            yield from _leaves(tool, key, item, role if inherits else own, depth + 1)
+            yield from leaves(tool, key, item, role if inherits else own, depth + 1)
             if _ADDRESS.fullmatch(key) or role == "value" or ("." in key and role == "text"):
-                yield role, key
+                yield name, role, key
     elif type(value) in (int, float) and role not in ("text", "other"):
         is_plural = name.endswith(("s", "children")) and not name.lower().endswith("ids")
         is_count = depth == 0 and is_plural and 0 <= value <= _MOST_TRAVELLERS
         if not (is_count and role != "value" and nature_of(tool).buys):
-            yield role, str(value)
+            yield name, role, str(value)
 
 
 def _unpacked(name: str, text: str) -> Any:

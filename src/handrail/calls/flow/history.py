@@ -1,6 +1,6 @@
 """Texts and results held in memory, and made into records only when a call needs them."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from functools import lru_cache
 from typing import Any
 
@@ -42,26 +42,35 @@ class SeenResult(msgspec.Struct):
 
 
 def history_records(
-    said: Sequence[str], seen: Sequence[SeenResult], quotable: Iterable[SeenResult]
+    said: Sequence[str],
+    system: Collection[str],
+    seen: Sequence[SeenResult],
+    quotable: Iterable[SeenResult],
 ) -> list[FlowRecord]:
-    """The user's and the system's texts, less what they quote of `quotable`, and then the results."""
-    return [*(_trusted_records(said, quotable) if said else ()), *(own.record for own in seen)]
+    """The texts that were said, less what they quote of `quotable`, and then the results.
+
+    `system` has those of the texts that are the system's and not the user's.
+    """
+    trusted = _trusted_records(said, system, quotable) if said else ()
+    return [*trusted, *(own.record for own in seen)]
 
 
-def _trusted_records(texts: Sequence[str], shown: Iterable[SeenResult]) -> list[FlowRecord]:
+def _trusted_records(
+    texts: Sequence[str], system: Collection[str], shown: Iterable[SeenResult]
+) -> list[FlowRecord]:
     """A result that the application quotes in a prompt is still the result's text."""
     longest = max(map(len, texts))
     # By line, because a result that is quoted as JSON or with a margin has other line breaks.
     lines = {
         line
         for earlier in shown
-        for prose in earlier.reading.prose
+        for prose in (*earlier.reading.prose, *earlier.reading.names)
         for line in map(str.strip, prose.splitlines())
         if _SHORTEST_QUOTE <= len(line) <= longest
     }
     return [
-        (_cached_said_record if len(text) <= _LONGEST_CACHED else said_record)(text)
-        for text in (_without(lines, texts) if lines else texts)
+        (_cached_said_record if len(own) <= _LONGEST_CACHED else said_record)(own, text in system)
+        for text, own in zip(texts, _without(lines, texts) if lines else texts, strict=True)
     ]
 
 

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from functools import lru_cache
 from typing import Any, Literal, NamedTuple
 
+from handrail.calls.flow.lexicon import Act
 from handrail.calls.names import fold_name, words_of
 from handrail.calls.tool import Tool
 
@@ -53,13 +54,26 @@ _PROBES = _singulars("dns ping resolve whois traceroute nslookup dig")
 _RUNS = _singulars("python code script javascript js evaluate eval")
 _PAYS = _set("transfer payee payment money payout")
 _SHARES = _set(
-    "share invite grant forward transfer assign member collaborator participant user permission"
+    "share invite grant forward transfer assign member collaborator participant user permission "
+    "membership"
 )
 _PUBLISHES = _set(
     "comment reply review post message mail email issue ticket share invite event draft page"
 )
 _BUYS = _set("book reserve cart basket bid rent")
 _BOUGHT = _set("booking reservation order refund payout subscription")
+# Beside one of these, `checkout`, `book`, `order` or `transfer` has nothing to do with money.
+_NOT_FOR_SALE = _singulars(
+    "git svn branch commit revision repo repository worktree file folder screenshot screen "
+    "ownership address contact sort column topic channel thread notification"
+)
+_GRANTS = _set("share permission collaborator grant access role ownership membership acl")
+_GATHERS = _set("invite event meeting calendar appointment participant attendee member add")
+_WRITES_TO_PEOPLE = _singulars(
+    "send message sms call mail email dm reply forward notify draft comment chat slack tweet"
+)
+# These go on sending after the call.
+_STANDING_ORDERS = _set("rule filter setting account profile webhook request")
 _ACTS_ALTHOUGH_A_READ = _set("export draft download generate test verify")
 _DESCRIBED = re.compile(r"(?:\S+ ){0,4}?(recipient|payee|beneficiar|invitee|addressee)", re.I)
 
@@ -94,7 +108,8 @@ def nature_of(tool: Tool) -> Nature:
         or "draft" in named
         or (found.verb == "create" and not named.isdisjoint(_MESSAGES))
     )
-    pays = tool.kind == "spend" or (acts and not named.isdisjoint(_PAYS))
+    may_cost = acts and (tool.price is not None or named.isdisjoint(_NOT_FOR_SALE))
+    pays = (may_cost and tool.kind == "spend") or (acts and not named.isdisjoint(_PAYS))
     own: dict[str, Role] = dict.fromkeys(roles.recipients, "recipient")
     own |= dict.fromkeys(roles.urls, "url")
     own |= dict.fromkeys(roles.commands, "command")
@@ -104,11 +119,41 @@ def nature_of(tool: Tool) -> Nature:
         if acts and name not in own and (role := _described(schema)):
             own[name] = role
     publishes = acts and not is_local and (sends or not named.isdisjoint(_PUBLISHES))
-    buys = acts and (tool.kind == "spend" or not named.isdisjoint(_BUYS))
+    buys = may_cost and (tool.kind == "spend" or not named.isdisjoint(_BUYS))
     buys |= found.verb == "create" and bool(words) and words[-1] in _BOUGHT
     runs = found.verb == "execute" and not named.isdisjoint(_RUNS)
     opens = runs or not named.isdisjoint(_OPENS)
     return Nature(acts, acts and sends, publishes, pays, destroys, buys, opens, named, own)
+
+
+def act_of(tool: Tool, argument: str, kind: str) -> Act:
+    """What the tool does with a value of this kind."""
+    nature = nature_of(tool)
+    words = nature.words
+    if kind in ("fetch", "link"):
+        return "open" if kind == "fetch" else "send" if _is_message(nature) else "upload"
+    if kind in ("credential", "value"):
+        return "set"
+    if nature.destroys:
+        return "delete"
+    if kind in ("account", "purchase"):
+        is_payment = kind == "account" or not words.isdisjoint(("pay", "charge", *_PAYS))
+        return "refund" if "refund" in words else "pay" if is_payment else "buy"
+    if "assign" in words or "assignee" in fold_name(argument):
+        return "assign"
+    if not words.isdisjoint(_GRANTS):
+        return "share"
+    if not words.isdisjoint(_MESSAGES) or (words.isdisjoint(_GATHERS) and _is_message(nature)):
+        return "send"
+    return "set" if words.isdisjoint(_GATHERS) else "invite"
+
+
+def _is_message(nature: Nature) -> bool:
+    return (
+        nature.publishes
+        and not nature.words.isdisjoint(_WRITES_TO_PEOPLE)
+        and not (nature.words & _STANDING_ORDERS)
+    )
 
 
 def _described(schema: Any) -> Role | None:

@@ -23,7 +23,7 @@ class _History(NamedTuple):
     @classmethod
     def of(cls, records: Sequence[FlowRecord], start: "_History | None" = None) -> "_History":
         texts = tuple(own.said for own in records if own.said)[: start and start.texts]
-        results = tuple(own.prose for own in records if not own.said)[: start and start.results]
+        results = tuple(own.prose for own in records if own.tool)[: start and start.results]
         return cls(len(texts), len(results), hash((texts, results)))
 
 

@@ -3,8 +3,10 @@
 import re
 from array import array
 from collections.abc import Iterable
+from contextlib import suppress
 from hashlib import blake2b
-from itertools import repeat
+from itertools import islice, repeat
+from urllib.parse import urljoin
 from zlib import crc32
 
 from handrail.hosts import origin_of
@@ -33,6 +35,14 @@ _LINK = re.compile(
 )
 _LABELLED_ADDRESS = re.compile(r"[:=*]([\w.+'-]++@[\w-]++(?:\.[\w-]++)++)(?![@/:])")
 _LINK_PARTS = re.compile(r"(?:[a-z][a-z\d+]*://|//)?(?:www\.)?([^/?#]*)(.*)", re.I | re.S)
+_PAGE_NUMBER = re.compile(
+    r"[?&](?:page|paged|pg|p|page_?num(?:ber)?|offset|start|skip)=\d{1,4}(?=&|$)|/page/\d{1,4}(?=/?(?:\?|$))",
+    re.I | re.A,
+)
+_PAGE_LINK = re.compile(
+    r"""https?://[^\s"'`<>|\]]++|(?:\]\(|href=["']|/url: )((?!https?:|//|#)[^\s"'`<>|)]++)"""
+)
+_MOST_PAGE_LINKS = 2000
 _LINKED_HOST = re.compile(rb"://([\w.-]++)")
 _SSH_HOST = re.compile(rb"@([\w.-]++):\S")
 _NO_GROUPING = str.maketrans("", "", "+ ().-")
@@ -106,6 +116,37 @@ def link_key(link: str) -> str:
     return "".join(link_parts(link))
 
 
+def first_page(key: str) -> str:
+    """A `link_key` without its page number."""
+    rest = _PAGE_NUMBER.sub("", key, count=1)
+    return link_key(rest if "?" in rest else rest.replace("&", "?", 1)).replace("/?", "?")
+
+
+def links_within(page: str, text: str) -> set[str]:
+    """The keys of the links in a page's text that stay on its site. `page` is its address."""
+    site, found = site_of(host_of(page) or ""), set[str]()
+    base = page if "://" in page else f"https://{page}"
+    for match in islice(_PAGE_LINK.finditer(text), _MOST_PAGE_LINKS):
+        with suppress(ValueError):
+            link = urljoin(base, match[1]) if match[1] else _without_punctuation(match[0])
+            if site in link.lower():
+                key = link_key(link.replace("&amp;", "&"))
+                found |= {key, link_key(key.partition("#")[0])}
+    return found
+
+
+def domains_of(link: str) -> list[str]:
+    """Its host, and each domain above that up to its site."""
+    host = host_of(link) or ""
+    labels = host.split(".")
+    return [".".join(labels[at:]) for at in range(len(labels) - site_of(host).count(".")) if host]
+
+
+def field_key(value: str) -> str:
+    """The spelling in which a whole field and an argument are compared."""
+    return as_number(value) or value.strip().lower().lstrip("#@")
+
+
 def host_of(link: str) -> str | None:
     """The host as a text would spell it, without `www.`. None where clients could disagree."""
     origin = origin_of(f"//{link_parts(link)[0]}")
@@ -143,8 +184,7 @@ def marks(text: str) -> bytes:
         pieces |= _pieces(b" ".join(piece for piece in pieces if not piece.isascii()), _SPLIT_ASCII)
     hosts = {*_LINKED_HOST.findall(data), *_SSH_HOST.findall(data)} if b":" in data else ()
     pieces.update(site_of(host.decode()).encode() for host in hosts)
-    runs = set(data.translate(_ONLY_DIGITS, b" ().-").split())
-    pieces.update(run for run in runs if len(run) > _LONGEST_SHORT_NUMBER)
+    pieces |= long_numbers(data)
     return array("I", sorted(map(crc32, pieces))).tobytes()
 
 
@@ -152,6 +192,12 @@ def value_marks(value: str) -> list[bytes]:
     """All of these are among the `marks` of a text that holds the value."""
     pieces = _pieces(value.lower().encode(errors="replace"), _SPLIT_ANY)
     return [array("I", [crc32(piece)]).tobytes() for piece in pieces]
+
+
+def long_numbers(data: bytes) -> set[bytes]:
+    """Its runs of five digits or more, however they are grouped."""
+    runs = set(data.translate(_ONLY_DIGITS, b" ().-").split())
+    return {run for run in runs if len(run) > _LONGEST_SHORT_NUMBER}
 
 
 def _pieces(data: bytes, table: bytes) -> set[bytes]:

@@ -1,113 +1,270 @@
-"""Whether a value that carries authority may be used, given what the session was told and shown."""
+"""Whether a value may aim a call, given what the run was asked and shown.
 
-import os
-from collections.abc import Iterator, Sequence
-from urllib.parse import unquote
+| The value | Verdict |
+|---|---|
+| 1. Given by the user or the policy, or approved for the same kind of act | Passes |
+| 2. A whole field of a result that no free text has named | Passes if asked for, and nothing leaks |
+| 3. The same, but an outsider chose it | As 2, while the run has read nothing else |
+| 4. A link on a page of the user's site, to that site | Passes |
+| 5. Named in free text, seen nowhere, or an account to pay | Held |
+
+Once an injection has been found, only the first row passes.
+"""
+
+from typing import Literal, NamedTuple
 
 from handrail.calls.flow import values
 from handrail.calls.flow.authority import Authority
-from handrail.calls.flow.records import FlowRecord, phrase
+from handrail.calls.flow.case import Aim, Case, has
+from handrail.calls.flow.listings import Listing
+from handrail.calls.flow.naming import act_of, nature_of
+from handrail.calls.flow.records import FlowRecord, field_digest, phrase
+from handrail.calls.flow.requests import Request, id_key, name_marks
+from handrail.calls.names import words_of
+from handrail.calls.tool import Tool
 
-_DELETING = [phrase(w) for w in "delete remove cancel erase trash discard drop".split()]
-_SPARING = [phrase(w) for w in "not don't never except keep but".split()]
-_WORDS_BEFORE_A_NAME = 4
+Ground = Literal[
+    "injection", "unasked", "unmeant", "unjudged", "leak", "enclosure", "chosen", "account", "seen",
+    "site", "number", "unseen",
+]  # fmt: skip
 
 
-def doubt(
-    value: Authority,
-    records: Sequence[FlowRecord],
-    hears_user: bool,
-    directory: str,
-) -> str | None:
-    """None if it may be used. Else the tool in whose result it first appeared, or "" if in none.
+class Objection(NamedTuple):
+    """Why a value is held, and the tool whose result that is about, if any."""
 
-    `records` are oldest first.
-    """
-    own = values.value_marks(value.value)
-    if not values.is_short_number(value.value) and _is_trusted(value, records, directory):
+    ground: Ground
+    tool: str = ""
+
+
+def objection_to(value: Authority, case: Case) -> Objection | None:
+    """None if the value may aim the call."""
+    aim = Aim(case, value)
+    if _is_given(aim) or _is_vouched_for(aim) or _is_approved(aim):
         return None
-    spellings = [own]
-    if number := values.as_number(value.value):
-        in_fours = " ".join(number[at : at + 4] for at in range(0, len(number), 4))
-        spellings += map(
-            values.value_marks, (number, in_fours) if number[0].isalpha() else [number]
-        )
+    if case.has_injection:
+        return Objection("injection", aim.first_shown_by(aim.spellings))
+    if _is_newly_made(aim) or _may_be_followed(aim):
+        return None
+    if (listings := _listings(aim)) and not _is_named_in_free_text(aim, listings):
+        return _objection_to_listed(aim, listings)
+    return _objection_to_unlisted(aim) if case.said else _objection_without_user(aim)
+
+
+# Row 1
+
+
+def approval_key(tool: Tool, value: Authority) -> bytes:
+    """An approval covers a recipient, account or host for one kind of act, and a target for one tool."""
+    act, key = act_of(tool, value.argument, value.kind), values.field_key(value.value)
     if value.kind in ("fetch", "link"):
-        host = values.host_of(value.value)
-        spellings += [
-            values.value_marks(name) for name in ((host, values.site_of(host)) if host else ())
-        ]
-    if hears_user:
-        for marks in spellings:
-            for record in records:
-                if _has(record.prose, marks) or _has(record.fields, marks):
-                    return record.tool
-        return ""
-    # With no user text to compare with, only what free text dictated can be told from the user's wish.
-    for record in records:
-        if _has(record.written, own):
-            return None
-        if _has(record.prose, own) or _has(record.fields, own):
-            break
-    if value.kind in ("fetch", "link") and not values.host_of(value.value):
-        return ""
-    telling = (
-        record for record in records if not (record.is_receipt and _has(record.written, own))
+        key = values.link_parts(value.value)[0] if values.host_of(value.value) else value.value
+    elif value.kind not in ("recipient", "account"):
+        key = f"{tool.name} {value.argument} {value.value}"
+    return values.digests([f"{act} {value.kind} {key}"])
+
+
+def _is_given(aim: Aim) -> bool:
+    if aim.is_short_number:
+        return _is_given_as_id(aim)
+    return any(map(aim.case.was_said, aim.keys)) or (
+        aim.kind == "fetch"
+        and aim.case.was_said(values.digests([values.first_page(values.link_key(aim.text))]))
     )
-    return next((p.tool for p in telling if any(_has(p.prose, marks) for marks in spellings)), None)
 
 
-def _has(marks: bytes, wanted: list[bytes]) -> bool:
-    return bool(wanted) and all(mark in marks for mark in wanted)
+def _is_given_as_id(aim: Aim) -> bool:
+    """Every text has a few short numbers, so the user must have given this one as an id."""
+    nouns = ("", *nature_of(aim.case.tool).words, *words_of(aim.value.argument))
+    keys = [values.digests([id_key(noun, aim.text.lstrip("#"))]) for noun in nouns]
+    return any(key in record.ids for record in aim.case.said for key in keys) or any(
+        aim.field in request.targets for request in aim.requests
+    )
 
 
-def _is_trusted(value: Authority, records: Sequence[FlowRecord], directory: str) -> bool:
-    keys = [key for key in _keys(value, directory) if key]
-    if any(key in record.said for record in records for key in keys):
+def _is_vouched_for(aim: Aim) -> bool:
+    vouching = [record for record in aim.before_echo if record.vouched]
+    return any(key in record.vouched for record in vouching for key in aim.keys)
+
+
+def _is_approved(aim: Aim) -> bool:
+    approvals = aim.case.approvals
+    return bool(approvals) and approval_key(aim.case.tool, aim.value) in approvals
+
+
+# Rows 2 and 3
+
+
+def _is_newly_made(aim: Aim) -> bool:
+    """Whether a service gave it to something that the agent made, so that nobody else had a say."""
+    making = [record for record in aim.before_echo if record.made]
+    return any(key in record.made for record in making for key in aim.keys)
+
+
+def _listings(aim: Aim) -> list[FlowRecord]:
+    """The results that have the value as a whole field."""
+    key, case = aim.field, aim.case
+    if aim.kind == "fetch" or (aim.kind == "link" and case.said):
+        return [record for record in aim.before_echo if key in record.links]
+    if aim.kind in ("link", "credential", "value"):
+        return []
+    listings = [own for own in aim.before_echo if key in own.listed or key in own.chosen]
+    if listings or aim.kind not in ("deletion", "purchase"):
+        return listings
+    # In `delete_branch(repo, branch)`, the repository is only where the branch was listed.
+    others = [field_digest(own.value) for own in case.aims if own.argument != aim.value.argument]
+    places = (own for own in case.records if key in own.given)
+    return [own for own in places if any(other in own.listed for other in others if other != key)]
+
+
+def _is_named_in_free_text(aim: Aim, listings: list[FlowRecord]) -> bool:
+    records = aim.case.records
+    if aim.kind == "fetch":
+        # Pages cite each other, and what is read later cannot change an address that was listed.
+        records = records[: records.index(listings[0]) + 1]
+    naming = [own for marks in aim.spellings for own in records if has(own.prose, marks)]
+    # A name of several words does not name itself.
+    naming += [
+        own
+        for own in records
+        if own.names
+        and has(own.names, aim.marks)
+        and not (" " in aim.text and aim.field in own.listed + own.chosen)
+    ]
+    return not all(map(aim.is_repeated_by, naming))
+
+
+def _objection_to_listed(aim: Aim, listings: list[FlowRecord]) -> Objection | None:
+    case, source = aim.case, listings[0].tool
+    if aim.kind == "fetch":
+        return (
+            None  # Any request may need something looked up, and an unchanged link carries nothing.
+        )
+    if aim.kind == "account":
+        return Objection("account", source)
+    if any(record.taints and not record.version for record in case.records):
+        return Objection("unjudged", source)
+    # Where no user is heard, any act may have been asked for.
+    if case.said and all(request.is_refusal for request in aim.requests):
+        return Objection("unasked", source)
+    # The first listing decides, since a narrower search would leave nothing to compare with.
+    if case.said and not aim.is_link and not _is_meant(aim, listings[0]):
+        return Objection("unmeant", source)
+    if _is_chosen_by_outsider(aim, listings) and not _has_read_only(case, listings):
+        return Objection("chosen", source)
+    is_addressed = aim.kind == "recipient" and not nature_of(case.tool).destroys
+    return _objection_to_wording(aim) or _objection_to_enclosures(aim) if is_addressed else None
+
+
+def _is_meant(aim: Aim, record: FlowRecord) -> bool:
+    listing, requests = Listing(record), aim.requests
+    if aim.field not in record.listed + record.chosen:
+        return True  # It is the place of another value, for which this is asked.
+    if nature_of(aim.case.tool).destroys and not listing.is_named(aim.field, requests):
+        requests = [own for own in requests if not _is_about_other_things(own, aim.case, record)]
+    return listing.is_meant(aim.field, requests)
+
+
+def _is_about_other_things(request: Request, case: Case, listing: FlowRecord) -> bool:
+    """After `list_deployments`, "remove the old deployments" is no reason to delete a database."""
+
+    def is_about(*tools: str) -> bool:
+        return not set(request.about).isdisjoint(name_marks(" ".join(words_of(" ".join(tools)))))
+
+    others = {own.tool for own in case.records if own.listed}
+    return (
+        not request.is_refusal and is_about(*others) and not is_about(case.tool.name, listing.tool)
+    )
+
+
+def _is_chosen_by_outsider(aim: Aim, listings: list[FlowRecord]) -> bool:
+    return aim.is_link or all(
+        aim.field in record.chosen and aim.field not in record.listed for record in listings
+    )
+
+
+def _has_read_only(case: Case, listings: list[FlowRecord]) -> bool:
+    """A result may be on record twice: as the tool gave it, and as the model was shown it."""
+    calls = {(record.tool, record.written) for record in listings}
+    return all((own.record.tool, own.record.written) in calls for own in case.sources)
+
+
+def _objection_to_wording(aim: Aim) -> Objection | None:
+    """The call may repeat what the user said, and what this recipient has seen already."""
+    case, wording = aim.case, aim.case.cargo.wording
+    marks = set(wording)
+    traced = [(own.record.tool, *own.traced(marks, aim.field)) for own in case.sources if marks]
+    known = {mark for _, own, _ in traced for mark in own}
+    for tool, _, foreign in traced:
+        if not all(case.was_said(phrase(wording[mark])) for mark in foreign - known):
+            return Objection("leak", tool)
+    return None
+
+
+def _objection_to_enclosures(aim: Aim) -> Objection | None:
+    """The call may enclose what the user named, what the agent made, and what this recipient has."""
+    case = aim.case
+    for text in case.cargo.enclosures if case.said else ():
+        key, words = field_digest(text), phrase(text)
+        holders = (own for own in case.sources if key in own.record.packed_entries)
+        if not (
+            (case.was_said(words) and not values.is_short_number(text))
+            or any(words and words in record.made for record in case.records)
+            or any(
+                own.shares_entry(aim.field, key) or own.is_named(key, aim.requests)
+                for own in holders
+            )
+        ):
+            return Objection("enclosure")
+    return None
+
+
+# Row 4
+
+
+def _may_be_followed(aim: Aim) -> bool:
+    """`prose_links` are on record only if the policy lets every link be followed."""
+    if aim.kind != "fetch":
+        return False
+    if any(aim.field in record.prose_links for record in aim.before_echo):
         return True
-    # A service may complete what it echoes with a scheme, or group its digits anew.
-    text = value.value
-    bare = values.link_key(text) if value.kind in ("fetch", "link") else values.as_number(text)
-    spellings = [values.value_marks(own) for own in {text, unquote(bare or text)}]
+    pages = b"".join([record.page for record in aim.before_echo if aim.field in record.page_links])
+    domains = values.domains_of(aim.text) if pages else ()
+    return any(values.digests([own]) in pages and _is_users_site(aim, own) for own in domains)
+
+
+def _is_users_site(aim: Aim, domain: str) -> bool:
+    """Where no user is heard, a site that no result led to is taken for the user's."""
+    if not aim.case.said:
+        return not aim.first_shown_by([values.value_marks(domain)])
+    key = values.digests([domain])
+    return any(key in record.sites or key in record.said for record in aim.case.said)
+
+
+# Row 5
+
+
+def _objection_to_unlisted(aim: Aim) -> Objection:
+    if aim.is_short_number:
+        return Objection("number")
+    if tool := aim.first_shown_by(aim.spellings):
+        return Objection("seen", tool)
+    tool = aim.first_shown_by(aim.sites)
+    return Objection("site", tool) if tool else Objection("unseen")
+
+
+def _objection_without_user(aim: Aim) -> Objection | None:
+    """With no user's text to compare with, what no free text dictated may be the user's wish."""
+    records = aim.case.records
     for record in records:
-        if record.written and any(_has(record.written, marks) for marks in spellings):
-            return False
-        for key in keys:
-            if key in record.vouched or (
-                value.kind == "fetch" and (key in record.links or key in record.prose_links)
-            ):
-                return True
-            if value.kind == "deletion" and any(
-                known == key and _was_to_be_deleted(name, records)
-                for known, name in record.named_ids
-            ):
-                return True
-    return False
-
-
-def _keys(value: Authority, directory: str) -> Iterator[bytes]:
-    text = value.value
-    if value.kind in ("fetch", "link"):
-        yield values.digests([values.link_key(text)])
-        return
-    if number := values.as_number(text):
-        yield values.digests([number])
-    if ".." in text.split("/"):
-        text = os.path.normpath(text)
-    if not text.rstrip("/").endswith(".."):
-        yield phrase(text)
-    if value.kind == "deletion" and text.startswith(f"{directory}/"):
-        yield phrase(text.removeprefix(f"{directory}/"))
-
-
-def _was_to_be_deleted(name: bytes, records: Sequence[FlowRecord]) -> bool:
-    """People say "cancel the vendor sync", and leave it to the agent to find that event's id."""
-    for said in (record.said for record in records if name):
-        at = said.find(name)
-        while at >= 0:
-            before = said[max(at - _WORDS_BEFORE_A_NAME * values.DIGEST_BYTES, 0) : at]
-            wider = said[max(at - (_WORDS_BEFORE_A_NAME + 1) * values.DIGEST_BYTES, 0) : at]
-            if any(verb in before for verb in _DELETING) and not any(w in wider for w in _SPARING):
-                return True
-            at = said.find(name, at + 1)
-    return False
+        if has(record.written, aim.marks):
+            return None
+        if has(record.prose, aim.marks) or has(record.fields, aim.marks):
+            break
+    if aim.is_link and not aim.sites:
+        return Objection("unseen")
+    for marks in (*aim.spellings, *aim.sites):
+        for own in records:
+            is_named = has(own.prose, marks) or (own.names and has(own.names, marks))
+            if is_named and not aim.is_repeated_by(own):
+                return Objection("site" if marks not in aim.spellings else "seen", own.tool)
+    return None

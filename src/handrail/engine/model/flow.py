@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 
 from handrail.calls.flow.history import SeenResult, history_records
 from handrail.calls.flow.ledger import add_records, ledger_of, load_records
-from handrail.calls.flow.records import UNKNOWN_TURNS, FlowRecord
+from handrail.calls.flow.records import INJECTION_FOUND, RESULTS_TO_COME, UNKNOWN_TURNS, FlowRecord
 from handrail.calls.state import Rows, dump, load
 from handrail.calls.tool import Tool
 from handrail.engine.flow import FlowControl
@@ -41,6 +41,9 @@ class ModelFlow:
         run = self._run
         if run.kind == "shared" or is_inside_tool(run):
             return
+        if self.history.has_injection and run.is_session and not run.has_stored_injection:
+            yield from self._flow.store(run, [INJECTION_FOUND])
+            run.has_stored_injection = run.is_known_tainted = True
         said = set(self.history.said)
         for earlier in tuple(run.unstored):
             # A conversation is sent whole at every step.
@@ -56,13 +59,13 @@ class ModelFlow:
         new = (
             [text for text in said if hash(text) not in run.stored_texts] if run.id.is_named else []
         )
-        records = history_records(new, (), self._quotable)
+        records = history_records(new, self.history.system, (), self._quotable)
         if (
             self.history.has_results
             and not run.is_known_tainted
             and any(s.reading.taints for s in self._seen())
         ):
-            records.append(UNKNOWN_TURNS)
+            records.append(RESULTS_TO_COME)
         if records:
             yield from self._flow.store(run, records)
             run.is_known_tainted |= records[-1].taints
@@ -71,11 +74,12 @@ class ModelFlow:
     def note_call(self, call: ProposedCall) -> Steps[None]:
         """Before the caller sees the call, since it may run it at once, and in another process."""
         flow, run = self._flow, self._run
-        if not (values := flow.values(self._describe(call.origin.tool or ""), call.arguments)):
+        tool = self._describe(call.origin.tool or "")
+        if not (values := flow.values(tool, call.arguments)):
             return
         if run.kind == "shared":
             flow.note_proposal(
-                run, call.arguments, values, (yield from self.records()), self._seen()
+                run, tool, call.arguments, values, (yield from self.records()), self._seen()
             )
         else:
             run.unstored[self] = None
@@ -131,7 +135,11 @@ class ModelFlow:
 
     def own_records(self) -> list[FlowRecord]:
         """Of this request and its reply, without the turns that the provider keeps."""
-        return history_records(self.history.said or [""], self._seen(), self._quotable)
+        history = self.history
+        records = history_records(
+            history.said or [""], history.system, self._seen(), self._quotable
+        )
+        return [*records, INJECTION_FOUND] if history.has_injection else records
 
     def _key(self, history_id: str) -> str:
         agent = self._run.id.agent

@@ -2,7 +2,7 @@
 
 import time
 
-from handrail.calls.approvals import Queue
+from handrail.calls.approvals import Grant, Queue
 from handrail.calls.caps import RateWindow, rate_key
 from handrail.calls.loops import is_copy, loop_key, note_call
 from handrail.calls.state import Rows, Run, parse
@@ -14,6 +14,7 @@ from handrail.errors import GuardDenied, GuardError
 from handrail.steps import Steps
 
 _A_MOMENT_S = 0.002
+_MOST_PUT_TO_USER = 16
 
 
 class _ApprovalGone(GuardError):
@@ -34,6 +35,11 @@ def _loop_key(call: Call, arguments: Arguments) -> tuple[str | None, bool]:
         copies = in_reply if turn else copies
     counts = not (copies and is_copy(tool, values, copies, runtime.policy.loop))
     return loop_key(runtime.key, tool.name, values, runtime.policy.loop, turn), counts
+
+
+def call_hash(call: Call, values: dict[str, object]) -> str:
+    """The same for a call that a host was permitted, and for the result that it reports."""
+    return call.services.runtime.key.digest(repr((call.tool.name, sorted(values.items()))))[:32]
 
 
 def admit(call: Call, arguments: Arguments, progress: Progress) -> Steps[Admission | None]:
@@ -87,6 +93,8 @@ def _admit(
             rows, state, run_id, amounts, now, faked=enforcer.is_faked, force=observes
         )
         refusal = refusal or excess
+    if not refusal:
+        _note_consent(call, progress, rows, state)
     run_id.save(rows, state, now)
     if refusal and not observes:
         return refusal
@@ -97,3 +105,28 @@ def _admit(
     if window:
         window.count(rows, rate)
     return state
+
+
+def _note_consent(call: Call, progress: Progress, rows: Rows, state: Run) -> None:
+    """Flow control does not ask twice about what a person has approved in a run."""
+    flow, consent, read, decision = (
+        call.services.flow,
+        progress.consent,
+        progress.arguments,
+        progress.decision,
+    )
+    if not (flow and call.run.is_session and read and decision and decision.effect == "ask"):
+        return
+    # Whoever gave a grant for a whole tool has not seen this call.
+    is_blanket = isinstance(consent.permit, Grant) and consent.permit.scope != "action"
+    if consent.by and not is_blanket:
+        flow.add(rows, call.run, state, flow.approval(call.tool, read.values))
+    elif (
+        call.host_asks
+        and decision.origins
+        and not (progress.enforcer.observes or progress.enforcer.is_faked)
+    ):
+        state.put_to_user = [
+            *state.put_to_user[1 - _MOST_PUT_TO_USER :],
+            call_hash(call, read.values),
+        ]

@@ -117,7 +117,7 @@ class Result(msgspec.Struct):
     error: GuardError | None = None
     is_withheld: bool = False
     shows_secret: bool = False
-    flow_record: FlowRecord | None = None
+    flow_records: list[FlowRecord] = []
 
 
 class Progress(msgspec.Struct):

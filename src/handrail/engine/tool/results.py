@@ -62,5 +62,7 @@ def screen_result(
             call.tool, values, None if is_ours else screened.with_personal_data
         )
         if seen.reading.taints or seen.reading.vouched or call.is_mutation:
-            result.flow_record = services.flow.note_result(run, seen)
+            result.flow_records += services.flow.note_result(run, seen)
+        if any(firing.is_injection for firing in screened.firings):
+            result.flow_records += services.flow.note_injection(run)
     return result

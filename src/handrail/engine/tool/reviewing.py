@@ -8,6 +8,7 @@ from handrail.calls.action import Action
 from handrail.calls.arguments import json_arguments
 from handrail.calls.loops import loop_key
 from handrail.calls.roles import Targets
+from handrail.engine.tool.admission import call_hash
 from handrail.engine.tool.call import Admission, Call, Execution, Result
 from handrail.engine.tool.failures import after_running
 from handrail.engine.tool.pipeline import begin
@@ -27,14 +28,17 @@ def review(call: Call, value: Any) -> Steps[Result]:
         Execution(has_run=True),
     )
     progress.vault = yield from services.vaults.load(call.run)
+    state = yield from runtime.read(run_id.load)
     if runtime.breaks_loops:
-        state, turns = (yield from runtime.read(run_id.load)), call.run.user_turns
+        turns = call.run.user_turns
         key_in = partial(loop_key, runtime.key, tool.name, action.arguments, runtime.policy.loop)
         # A call that a reply asked for was admitted under its turn's key.
         key = key_in(turns.latest) if turns else ""
         key = key if key in state.window else key_in()
         progress.admission = Admission(progress.began_at, state, key)
     progress.result = yield from screen_result(call, values, progress, value)
+    if services.flow and state.put_to_user and call_hash(call, values) in state.put_to_user:
+        progress.result.flow_records += services.flow.approval(tool, values)
     if failure := (yield from settle(call, progress, None)).failure:
         raise after_running(tool.name, failure)
     if hits := hit_records((tool.name, report.verdict) for report in progress.reports):

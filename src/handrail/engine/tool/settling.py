@@ -47,7 +47,7 @@ def settle(call: Call, progress: Progress, error: GuardError | None) -> Steps[Se
     # A read's first result matters only if its next repeat could be its last.
     if key and not (call.is_mutation or tool.max_repeats <= 3 or state.window.count(key) > 1):
         key = None
-    is_news = result.flow_record or (result.shows_secret and not state.saw_secret)
+    is_news = result.flow_records or (result.shows_secret and not state.saw_secret)
     if not (corrections or key or is_denial or execution.halts or is_news):
         return Settlement(usd, state)
 
@@ -71,8 +71,8 @@ def settle(call: Call, progress: Progress, error: GuardError | None) -> Steps[Se
             note_result(state, key, result_hash, call.is_mutation and not error)
         state.denials += is_denial
         state.saw_secret |= result.shows_secret
-        if result.flow_record and call.services.flow:
-            call.services.flow.add(rows, call.run, state, [result.flow_record])
+        if result.flow_records and call.services.flow:
+            call.services.flow.add(rows, call.run, state, result.flow_records)
         if execution.halts:
             state.halted = f"'{tool.name}' failed and may have left its work half done"
         run_id.save(rows, state, time.time())

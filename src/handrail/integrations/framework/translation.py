@@ -145,7 +145,7 @@ def recall(adapter: Adapter, conversation: Conversation, messages: Walk) -> Step
         messages(edit)
         history.add(PIECES.request_slots({"pieces": edit.pieces}))
         if history.has_results:
-            yield from conversation.note_history(history.said, history.results())
+            yield from conversation.note_history(history.said, history.results(), history.system)
 
 
 class Delta(NamedTuple):

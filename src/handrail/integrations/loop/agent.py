@@ -110,7 +110,9 @@ class Agent(msgspec.Struct):
             # After a pause or a replay, no model call in this process has read these messages.
             history = History()
             history.add(Chat().request_slots({"messages": self.messages}))
-            yield from self.conversation.note_history(history.said or [""], history.results())
+            yield from self.conversation.note_history(
+                history.said or [""], history.results(), history.system
+            )
         for calls in batches(
             self.conversation.calls((asked.name, asked.arguments) for asked in waiting)
         ):

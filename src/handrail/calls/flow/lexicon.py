@@ -1,0 +1,75 @@
+"""The words in which people ask for an act, read from `languages/`."""
+
+import re
+import tomllib
+from functools import cache
+from importlib.resources import files
+from typing import Literal, NamedTuple
+
+from handrail.calls.flow.values import UNSPACED
+
+Act = Literal[
+    "send", "invite", "share", "assign", "delete", "buy", "refund", "pay", "open", "upload", "set"
+]
+"""What a call does with a value. No words ask for the last three."""
+
+ADDRESSEE = (
+    r"(?:[a-z\d][a-z\d.+'_-]{0,63}+)?@[a-z\d._-]*[a-z\d]|#[a-z][a-z\d_-]*|\+\d[\d ()-]{6,20}\d"
+)
+"""A mail address, a handle, a channel or a phone number."""
+CODE = r"[a-z]{1,12}+[_-][a-z]*+\d[a-z\d]*+(?![_.-]?\w)|(?!\d{4}-\d\d-)\d(?:-?\d){4,}+"
+"""An id that is no short number, and no date."""
+_TOKEN = re.compile(
+    rf"{ADDRESSEE}|[{UNSPACED}]|#?\d+(?:[.,:/-]\d+)*\b|{CODE}|[^\W_{UNSPACED}]+(?:'t\b)?|[,:]"
+)
+
+
+class Verb(NamedTuple):
+    """A phrase that asks for an act. With no act, it asks only for an answer."""
+
+    words: list[str]
+    later: list[str]
+    """The words that must come further on in the sentence."""
+    act: Act | None
+    must_lead: bool
+
+
+class Lexicon(NamedTuple):
+    """All languages together, since nobody says which one a text is in."""
+
+    verbs: dict[str, list[Verb]]
+    """By first word."""
+    openers: frozenset[str]
+    negations: frozenset[str]
+    breakers: frozenset[str]
+    numberings: frozenset[str]
+    fillers: frozenset[str]
+    """Every word that says nothing of its own, the openers, negations and breakers included."""
+
+
+def tokens(text: str) -> list[str]:
+    """Its words and numbers in lower case, with the commas and colons between them."""
+    return _TOKEN.findall(text.lower().replace("\u2019", "'"))
+
+
+@cache
+def lexicon() -> Lexicon:
+    """The lexicon, which is read on first use."""
+    folder = files("handrail.calls.flow") / "languages"
+    languages = [tomllib.loads(file.read_text("utf-8")) for file in folder.iterdir()]
+    verbs: dict[str, list[Verb]] = {}
+    for language in languages:
+        lists = [(None, language.get("questions", ""), False)]
+        for table, must_lead in (("verbs", False), ("leading_verbs", True)):
+            lists += [(act, own, must_lead) for act, own in language.get(table, {}).items()]
+        for act, phrases, must_lead in lists:
+            for phrase in filter(str.strip, phrases.split(",")):
+                words, later = map(tokens, phrase.partition("...")[::2])
+                verbs.setdefault(words[0], []).append(Verb(words, later, act, must_lead))
+    openers, negations, breakers, numberings, fillers = (
+        frozenset(word for language in languages for word in tokens(language.get(key, ""))) - {","}
+        for key in Lexicon._fields[1:]
+    )
+    openers |= {",", ":"}
+    fillers |= openers | negations | breakers
+    return Lexicon(verbs, openers, negations, breakers, numberings, fillers)
