@@ -11,11 +11,13 @@ import msgspec
 
 from handrail.audit.canonical import canonical
 from handrail.content.masking import Masker
+from handrail.content.plan import INJECTIONS
 from handrail.content.structured import edit_strings
 from handrail.content.verdict import Verdict, hits_of
 from handrail.errors import GuardError
 
 _SAFE_INTEGER = 2**53
+_PASSAGES_IN_A_HIT = 20
 _LONG_NUMBER = re.compile(rb"\d{16}")
 _decode = msgspec.json.Decoder().decode
 
@@ -87,6 +89,11 @@ def _portable(value: Any) -> Any:
     return str(value) if type(value) is int and abs(value) >= _SAFE_INTEGER else value
 
 
+def _passages_of(verdict: Verdict) -> dict[str, list[str]]:
+    ids = list(dict.fromkeys(verdict.passage_ids))[:_PASSAGES_IN_A_HIT]
+    return {"passages": ids} if ids else {}
+
+
 def hit_records(verdicts: Iterable[tuple[str | None, Verdict]]) -> list[dict[str, Any]]:
     """The fresh hits in these verdicts, each paired with its tool. Never their values."""
     return [
@@ -98,6 +105,7 @@ def hit_records(verdicts: Iterable[tuple[str | None, Verdict]]) -> list[dict[str
             "count": hit.count,
             **({"tool": shown_name(tool)} if tool else {}),
             **({"fail_mode": hit.fail_mode} if hit.fail_mode else {}),
+            **(_passages_of(verdict) if hit.detector in INJECTIONS else {}),
         }
         for tool, verdict in verdicts
         for hit in hits_of(firing for firing in verdict.firings if firing.fresh)

@@ -22,6 +22,7 @@ _MODULES = {
     "log": ["verify", "logs", "inspect", "report", "diff"],
     "control": ["status", "kill", "resume", "release"],
     "approvals": ["approvals", "approve", "deny"],
+    "passages": ["passages"],
     "identities": ["approvers", "key"],
     "policies": ["check-policy", "explain", "starter", "schema"],
     "permission_diff": ["permission-diff"],

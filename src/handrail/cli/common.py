@@ -23,7 +23,7 @@ _LONG_INPUT_BYTES = 2 << 20
 _MANY_ENTRIES = 5000
 _COLOURS = {
     "green": ("ok", "allow", "approved", "verified"),
-    "yellow": ("ask", "pending", "faked", "withheld"),
+    "yellow": ("ask", "pending", "faked", "cut"),
     "red": ("deny", "denied", "blocked", "halted", "error", "broken"),
 }
 _STYLES = {word: colour for colour, words in _COLOURS.items() for word in words}

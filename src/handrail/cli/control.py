@@ -6,6 +6,7 @@ import click
 from msgspec.structs import astuple
 
 from handrail.audit.rendering import printable
+from handrail.cli.approvals import by_option
 from handrail.cli.common import (
     POLICY_HELP,
     console,
@@ -16,6 +17,7 @@ from handrail.cli.common import (
     print_json,
     table,
 )
+from handrail.content.passages import ID_PREFIX
 from handrail.engine.kill import Kill, KillSwitch
 from handrail.engine.operator import Operator
 from handrail.errors import GuardError
@@ -70,14 +72,29 @@ def status(run_id: str | None, every_run: bool, as_json: bool, policy: Policy) -
 
 @click.command()
 @click.argument("ids", nargs=-1, metavar="[ID]...")
-@click.option("--older-than", metavar="MINUTES", type=click.FloatRange(0), help="All of this age.")
+@click.option(
+    "--older-than",
+    metavar="MINUTES",
+    type=click.FloatRange(0),
+    help="All reservations of this age.",
+)
+@by_option
 @policy_option
-def release(ids: tuple[str, ...], older_than: float | None, policy: Policy) -> None:
-    """Give back the money that interrupted model calls have reserved."""
+def release(ids: tuple[str, ...], older_than: float | None, by: str, policy: Policy) -> None:
+    """Let a cut passage reach the model, or give back what interrupted model calls have reserved."""
     if not ids and older_than is None:
-        raise click.UsageError("Name reservations from `handrail status`, or give --older-than.")
-    released = run(Operator.of(policy).release(ids, older_than and older_than * 60))
-    click.echo(f"Released {len(released)} holding ${sum(own.usd for own in released):,.2f}.")
+        raise click.UsageError(
+            "Name passages from `handrail passages` or reservations from `handrail status`, "
+            "or give --older-than."
+        )
+    operator = Operator.of(policy)
+    reservations = [own for own in ids if not own.startswith(ID_PREFIX)]
+    if reservations or older_than is not None:
+        released = run(operator.release(reservations, older_than and older_than * 60))
+        click.echo(f"Released {len(released)} holding ${sum(own.usd for own in released):,.2f}.")
+    for passage_id in (own for own in ids if own.startswith(ID_PREFIX)):
+        run(operator.release_passage(passage_id, by))
+        click.echo(f"Released {passage_id}. The model gets it the next time that it is read.")
 
 
 @click.command()

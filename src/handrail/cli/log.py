@@ -35,6 +35,7 @@ from handrail.cli.common import (
     show,
     table,
 )
+from handrail.content.passages import ID_PREFIX
 from handrail.engine.storage import audit_reader, signing_key
 from handrail.errors import GuardError
 from handrail.policy import Policy
@@ -173,12 +174,14 @@ def logs(
 @policy_option
 @whole_entries()
 def inspect(name: str, as_json: bool, policy: Policy) -> None:
-    """Show one audit entry by its number, or a request for approval by its id."""
+    """Show one audit entry by its number, or a request for approval or a cut passage by its id."""
     record: dict[str, Any] | None
     if name.startswith("apr_"):
         request = run_steps(onlooker(policy).look(lambda queue: queue.get(name)))
         record = dict(msgspec.to_builtins(request))
         record |= {key: timestamp(record[key]) for key in ("created_at", "expires_at")}
+    elif name.startswith(ID_PREFIX):
+        record = run_steps(onlooker(policy).passages(lambda kept: kept.get(name))).for_a_person()
     else:
         record = next((entry for entry in log_entries(policy) if _name(entry) == name), None)
     if record is None:

@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Mapping, Sequence
 
+from handrail.content.cutting import FileRead, cut_passages
 from handrail.content.masking import mask
 from handrail.content.plan import Plan, PlannedRule
 from handrail.content.reader import Reading
@@ -25,12 +26,15 @@ def judge(
     window: range | None = None,
     judged: Mapping[int, Collection[str]] | None = None,
     ask: bool = True,
+    cut: bool = True,
+    file_read: FileRead | None = None,
 ) -> Steps[Verdict]:
     """The verdict, with nothing edited yet.
 
     With a `window`, only findings that start in it count; the rest of the text is context.
     `judged` gives, by segment, the ids of rules that have already read it at another stage.
     Without `ask`, text that needs approval is left for the caller to queue.
+    Without `cut`, the caller must call `cut_passages` before any text is edited.
     """
     read = plan.reader.recall if remember else plan.reader.read
     readings = list(map(read, segments))
@@ -99,6 +103,8 @@ def judge(
             verdict.request_id = reply
         else:
             verdict.decide(reply)
+    if cut and verdict.action == "redact":
+        yield from cut_passages(plan, ctx, segments, verdict, file_read)
     return verdict
 
 

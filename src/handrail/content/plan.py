@@ -9,7 +9,7 @@ import msgspec
 
 from handrail.content.exemptions import Exemptions
 from handrail.content.reader import Reader
-from handrail.content.types import Context, Decisive
+from handrail.content.types import Context, Cut, Decisive
 from handrail.detect import CustomDetector, Detector
 from handrail.detect.detector import LocalDetector
 from handrail.detect.models.detector import ModelDetector
@@ -17,11 +17,15 @@ from handrail.policy.base import NamePatterns
 from handrail.policy.content import Action, ContentRule, Messages, Stage
 from handrail.steps import Steps
 
+INJECTIONS = ("injection", "tool_poisoning")
+"""The detectors whose findings are orders, where others' are values."""
 _TOOL_STAGES = ("tool_result", "tool_args", "tool_description")
 
 
 Ask = Callable[[Context, list[str], list[str]], Steps[str | bool]]
 """Given texts and reasons, the id of the request that they wait on, or whether it was approved."""
+Keep = Callable[[Context, list[Cut], str | None], Steps[list[str | None]]]
+"""Given passages and the file that they are from, the id of each, or None if it is released."""
 
 
 class PlannedRule(msgspec.Struct, eq=False):
@@ -39,6 +43,10 @@ class PlannedRule(msgspec.Struct, eq=False):
     custom: list[CustomDetector | ModelDetector]
     """Those that may have to be waited for."""
 
+    @property
+    def cuts_passages(self) -> bool:
+        return self.action == "redact" and any(own.name in INJECTIONS for own in self.detectors)
+
 
 class Plan:
     def __init__(
@@ -49,8 +57,9 @@ class Plan:
         exemptions: Exemptions | None,
         restorable: bool,
         ask: Ask | None = None,
+        keep: Keep | None = None,
     ) -> None:
-        self.ask = ask
+        self.ask, self.keep = ask, keep
         self.stage = stage
         self.restorable = restorable
         self.exemptions = exemptions

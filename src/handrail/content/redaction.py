@@ -5,15 +5,15 @@ from threading import Lock
 
 from msgspec.structs import replace
 
+from handrail.content.plan import INJECTIONS
 from handrail.content.restoring import remember_urls
 from handrail.content.spans import Marked, merge
 from handrail.content.types import Segment
 from handrail.content.vault import Vault
 from handrail.content.verdict import Verdict
 
-_INJECTIONS = ("injection", "tool_poisoning")
 _INJECTION_REMOVED = "[removed: suspected prompt injection]"
-NEVER_RESTORED = frozenset({"secrets", *_INJECTIONS})
+NEVER_RESTORED = frozenset({"secrets", *INJECTIONS})
 # Threads that share a session share its vault. With one lock for all, a large text would stall
 # every other session, and a lock inside the vault could not be pickled.
 _ISSUING = [Lock() for _ in range(251)]
@@ -27,15 +27,17 @@ def marked_by_segment(verdict: Verdict, marked: list[list[Marked]]) -> None:
         rule, findings = firing.rule, firing.findings
         if rule.action != "redact":
             # An earlier turn's injection loses its payload too, not just the phrase that gave it away.
-            whole = (
-                replace(f, spanned=False) if f.detector in _INJECTIONS else f for f in findings
-            )
+            whole = (replace(f, spanned=False) if f.detector in INJECTIONS else f for f in findings)
             marked[firing.segment] += [(finding, False) for finding in whole]
         else:
             restorable = rule.restorable
             marked[firing.segment] += [
-                (f, restorable and f.detector not in NEVER_RESTORED) for f in findings
+                (f, restorable and f.detector not in NEVER_RESTORED)
+                for f in findings
+                if f.detector not in INJECTIONS
             ]
+    for index, passages in verdict.cuts.items():
+        marked[index] += [(passage, False) for passage in passages]
 
 
 def typed_placeholders(verdict: Verdict) -> dict[int, list[str]]:
@@ -90,7 +92,7 @@ def _rewrite(text: str, spans: list[Marked], vault: Vault) -> tuple[str, int]:
     for finding, restorable in spans:
         if finding.replacement is not None:
             stand_in = finding.replacement
-        elif not restorable and finding.detector in _INJECTIONS:
+        elif not restorable and finding.detector in INJECTIONS:
             stand_in = _INJECTION_REMOVED
         elif finding.spanned:
             stand_in = placeholder(finding.category, finding.value, restorable)

@@ -12,7 +12,7 @@ from handrail.content.echoes import echoes_of
 from handrail.content.exemptions import Exemptions
 from handrail.content.judge import judge
 from handrail.content.masking import policy_reader
-from handrail.content.plan import Ask, Plan, applies
+from handrail.content.plan import Ask, Keep, Plan, applies
 from handrail.content.redaction import marked_by_segment, redact, typed_placeholders
 from handrail.content.repeats import mark_repeats
 from handrail.content.restoring import restore_answer
@@ -95,8 +95,9 @@ class RuleSet:
         rules: Rules = (),
         restorable_stages: Collection[str] = (),
         ask: Ask | None = None,
+        keep: Keep | None = None,
     ) -> None:
-        self._ask = ask
+        self._ask, self._keep = ask, keep
         self._messages = content.messages
         self.exemptions = Exemptions(content.ignore) if content.ignore.model_fields_set else None
         self._restorable_stages = restorable_stages
@@ -157,7 +158,9 @@ class RuleSet:
             raise PolicyError(f"There is no stage {stage!r}.", f"Use one of: {', '.join(STAGES)}.")
         chosen = [rule for rule in rules if applies(rule, stage, tool)]
         restorable = stage in self._restorable_stages
-        return Plan(chosen, stage, self._messages, self.exemptions, restorable, self._ask)
+        return Plan(
+            chosen, stage, self._messages, self.exemptions, restorable, self._ask, self._keep
+        )
 
 
 def apply(

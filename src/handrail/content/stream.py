@@ -54,8 +54,11 @@ class StreamGate:
         self._echoes = echoes_of(vault) if plan.restorable else None
         endings = [detector.unfinished for rule in live for detector in rule.detectors]
         # An `allow` that fires on the last word would exempt the first, and people approve wholes.
+        # A passage begins before the words that give it away.
         endings += [
-            None for r in live if r.action == "approve" or (r.action == "allow" and r.detectors)
+            None
+            for r in live
+            if r.action == "approve" or (r.action == "allow" and r.detectors) or r.cuts_passages
         ]
         self._tail_finder = tail_finder_for(
             endings + (self._echoes.unfinished() if self._echoes else [])

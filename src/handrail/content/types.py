@@ -67,6 +67,13 @@ def _option_like(name: str) -> str | None:
     return next(iter(get_close_matches(name.lower(), options, 1, 0.75)), None)
 
 
+class Cut(NamedTuple):
+    """A passage as it was written, and how many quoted strings it stood in."""
+
+    text: str
+    quoting: int
+
+
 class Decisive(NamedTuple):
     """The rule behind a refusal."""
 

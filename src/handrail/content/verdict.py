@@ -39,6 +39,9 @@ class Verdict(msgspec.Struct):
     action: Action = "allow"
     refusal: Firing | None = None
     request_id: str | None = None
+    cuts: dict[int, list[Finding]] = {}
+    """By segment, the passages that go in place of the injections that were found in them."""
+    passage_ids: list[str] = []
 
     def add(self, firing: Firing) -> None:
         self.firings.append(firing)
@@ -50,9 +53,14 @@ class Verdict(msgspec.Struct):
     def decide(self, is_approved: bool) -> None:
         """A person has answered. What asked for that is now only on record, or blocks."""
         outcome: Action = "log" if is_approved else "block"
+        for firing in self.firings:
+            firing.action = outcome if firing.action == "approve" else firing.action
+        self.reckon()
+
+    def reckon(self) -> None:
+        """Work out `action` and `refusal` again, once the firings' actions have changed."""
         firings, self.firings, self.action, self.refusal = self.firings, [], "allow", None
         for firing in firings:
-            firing.action = outcome if firing.action == "approve" else firing.action
             self.add(firing)
 
     @property

@@ -15,6 +15,7 @@ from handrail.content.vault import VaultStore
 from handrail.engine.asking import ask_about_content
 from handrail.engine.flow import FlowControl
 from handrail.engine.operator import Operator
+from handrail.engine.passages import PassageKeeper
 from handrail.engine.providers import ApprovalProvider
 from handrail.engine.runtime import Runtime
 from handrail.engine.screening import Screener
@@ -42,9 +43,8 @@ def assemble(
 
         outputs.append(OpenTelemetry())
     runtime = Runtime(policy, audit, store, mode, context, on_event, outputs)
-    rule_set = RuleSet(
-        policy.content, rules, _RESTORABLE_STAGES, partial(ask_about_content, runtime)
-    )
+    passages, ask = PassageKeeper(runtime), partial(ask_about_content, runtime)
+    rule_set = RuleSet(policy.content, rules, _RESTORABLE_STAGES, ask, passages.keep)
     vaults, bundle = VaultKeeper(runtime, vault_store), None
     reporter = Reporter(on_event, fingerprint) if on_event else None
     if policy.pre_flight or policy.input or policy.output:
@@ -52,7 +52,7 @@ def assemble(
 
         bundle = Bundle(policy, guardrail_llm, runtime.fields, on_results)
     return Services(
-        runtime, Operator(runtime), Screener(runtime, rule_set, vaults, reporter), vaults,
+        runtime, Operator(runtime), Screener(runtime, rule_set, vaults, reporter), vaults, passages,
         FlowControl(runtime, policy.flow) if policy.flow else None,
         bundle, judge, approval, approval_timeout, turn_timeout,
     )  # fmt: skip

@@ -120,12 +120,12 @@ class Conversation:
 
     def permit(
         self, tool: Any, arguments: Any, *, upstream: str | None = None, host_asks: bool = False,
-        loop_window: Run | None = None,
+        loop_window: Run | None = None, can_edit: bool = True,
     ) -> GuardedCall:  # fmt: skip
         """A call that somebody else will run, if its result's `may_run` is true."""
         call = self._call(tool, arguments)
         call.runs_elsewhere, call.upstream = True, upstream
-        call.host_asks, call.loop_window = host_asks, loop_window
+        call.host_asks, call.loop_window, call.can_edit = host_asks, loop_window, can_edit
         return GuardedCall(call)
 
     def review(

@@ -1,6 +1,7 @@
 """What operators and applications do to shared state, and ask of it. Each act goes in the log."""
 
 import math
+import os
 import time
 from collections.abc import Callable, Collection, Mapping
 from functools import partial
@@ -8,7 +9,7 @@ from typing import Any, TypeVar
 
 from handrail.audit import MemoryLog
 from handrail.audit.chain import Entry
-from handrail.audit.entries import loggable, masked
+from handrail.audit.entries import loggable, masked, valid_unicode
 from handrail.calls import agents, approvers
 from handrail.calls.approvals import Queue, Request, Scope
 from handrail.calls.arguments import json_arguments
@@ -24,7 +25,9 @@ from handrail.engine.status import Status, status_in
 from handrail.errors import GuardError
 from handrail.policy import Policy
 from handrail.policy.operations import Agent
+from handrail.sealing import StateKey
 from handrail.steps import Steps, run
+from handrail.store.passages import KeptPassage, StoredPassages
 
 T = TypeVar("T")
 
@@ -137,6 +140,30 @@ class Operator:
                 self._runtime.export(entry)
                 released.append(own)
         return released
+
+    def passages(self, question: Callable[[StoredPassages], T]) -> Steps[T]:
+        """Ask something of the passages that were cut."""
+        key = yield from self._key_to_passages()
+        return (yield from self.read(lambda rows: question(StoredPassages(rows, key))))
+
+    def release_passage(self, passage_id: str, by: str) -> Steps[KeptPassage]:
+        """Let the passage reach the model from now on. The release and its entry stand together."""
+        runtime, key = self._runtime, (yield from self._key_to_passages())
+
+        def work(rows: Rows) -> tuple[KeptPassage, Entry]:
+            lifetime_s = self.policy.state.vault_days * 86400
+            own = StoredPassages(rows, key).release(passage_id, by, lifetime_s)
+            tool = own.tool and masked(own.tool)
+            entry = _entry("release_passage", passage=own.id, tool=tool, by=valid_unicode(by))
+            return own, run(runtime.record(own.agent, own.run_id, entry, exports=False))
+
+        passage, entry = yield from self.write(work, durable=True)
+        runtime.export(entry)
+        return passage
+
+    def _key_to_passages(self) -> Steps[StateKey]:
+        """Without the state key, one that opens nothing."""
+        return (yield from self._runtime.find_key()) or StateKey(os.urandom(32))
 
     def check_log(self) -> Steps[None]:
         """Raises unless the log can be written. Where that is in doubt, an entry finds out."""

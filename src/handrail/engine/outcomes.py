@@ -23,13 +23,15 @@ class CallResult(msgspec.Struct):
     entry: Entry
     decision: Decision
     withheld: bool = False
-    """Whether the result, or a part of it, was kept from the model. `value` then says why."""
+    """Whether the result, or a part of it, was kept from the model."""
     edits: dict[str, Any] | None = None
     """The arguments that a reviewer changed."""
     has_run: bool = False
     """Whether the tool was started, faked or left to the caller to run."""
     halts: bool = False
     """Whether its failure has halted the session."""
+    withheld_whole: bool = False
+    """Whether none of the result is left, so that `value` is a message that says why."""
 
     @classmethod
     def failed(cls, error: GuardError, has_run: bool) -> "CallResult":

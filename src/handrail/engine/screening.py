@@ -9,6 +9,7 @@ import msgspec
 from msgspec.structs import replace
 
 from handrail.audit.entries import hit_records
+from handrail.content.cutting import FileRead
 from handrail.content.events import Reporter
 from handrail.content.exemptions import Exemptions
 from handrail.content.judge import judge
@@ -53,6 +54,8 @@ class Screened(msgspec.Struct):
     """Whether a secret is left in it."""
     firings: Sequence[Firing] = ()
     """All that the rules found, even what `report` leaves to the model's edge."""
+    is_cut: bool = False
+    """Whether a passage that gives orders was taken out, and the rest kept."""
 
 
 class Treatment(NamedTuple):
@@ -108,7 +111,7 @@ class Screener:
 
     def screen(
         self, run: LocalRun, ctx: Context, value: Any, vault: Vault, how: Treatment,
-        answers: Mapping[str, Any] | None = None,
+        answers: Mapping[str, Any] | None = None, file_read: FileRead | None = None,
     ) -> Steps[Screened]:  # fmt: skip
         """`answers` has the call's arguments, if `value` is a tool's own result."""
         started, is_result = perf_counter(), ctx.stage == "tool_result"
@@ -120,7 +123,7 @@ class Screener:
         segments = strings.segments
         verdict = Verdict(ctx.stage, (), [])
         if plan.rules:
-            verdict = yield from judge(plan, ctx, segments, ask=how.withholds)
+            verdict = yield from judge(plan, ctx, segments, ask=how.withholds, file_read=file_read)
         firings = verdict.firings
         if how.withholds and (refusal := verdict.error()):
             return Screened(
@@ -149,6 +152,7 @@ class Screener:
         if vault.has_news and (renames := (yield from self.vaults.save(run, vault))):
             kept, shown = list(map(renames.apply, kept)), list(map(renames.apply, shown))
         screened = Screened(value, strings.replaced(kept) if count else value, firings=firings)
+        screened.is_cut = bool(verdict.cuts)
         if redactions:
             screened.value = strings.replaced(shown) if hidden else screened.with_personal_data
         if verdict.firings:
@@ -192,7 +196,7 @@ def _only_hiding(plan: Plan) -> Plan:
         [
             rule if rule.action in ("allow", "log") else replace(rule, action="redact")
             for rule in plan.rules
-            if rule.action in ("allow", "redact")
+            if (rule.action in ("allow", "redact") and not rule.cuts_passages)
             or (
                 rule.detectors
                 and all(isinstance(d, PiiDetector | SecretDetector) for d in rule.detectors)

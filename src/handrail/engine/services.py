@@ -10,6 +10,7 @@ from handrail.calls.tool import Tool, describe_tool
 from handrail.detect.tool_text import tool_fields
 from handrail.engine.flow import FlowControl
 from handrail.engine.operator import Operator
+from handrail.engine.passages import PassageKeeper
 from handrail.engine.providers import ApprovalProvider
 from handrail.engine.runtime import Runtime
 from handrail.engine.screening import Screener
@@ -26,6 +27,7 @@ class Services(msgspec.Struct, eq=False):
     operator: Operator
     screener: Screener
     vaults: VaultKeeper
+    passages: PassageKeeper
     flow: FlowControl | None
     bundle: "Bundle | None"
     judge: Judge | None

@@ -60,6 +60,12 @@ def make_key(settings: State, store: Store) -> StateKey:
     return key
 
 
+def is_key_beside_data(settings: State, store: Store) -> bool:
+    """Whether the key is in a server's database, where it protects nothing else that is there."""
+    variable = settings.vault_key_env or KEY_VARIABLE
+    return isinstance(store, OnServer) and not os.environ.get(variable)
+
+
 def require_key_variable(settings: State) -> None:
     """A key that is kept in a server's database would not protect the values beside it."""
     variable = settings.vault_key_env or KEY_VARIABLE

@@ -6,8 +6,10 @@ from typing import IO, NamedTuple, TextIO
 
 from msgspec.structs import replace
 
+from handrail.content.cutting import as_finding, orders_in
 from handrail.content.judge import judge
-from handrail.content.plan import Plan
+from handrail.content.passages import passages_in
+from handrail.content.plan import INJECTIONS, Plan
 from handrail.content.redaction import NEVER_RESTORED, redact, typed_placeholders
 from handrail.content.scanning import RuleSet
 from handrail.content.spans import merge
@@ -40,8 +42,12 @@ class Piece(NamedTuple):
 
     def redacted(self, vault: Vault) -> str:
         marked = [
-            (item.finding, item.finding.detector not in NEVER_RESTORED) for item in self.found
+            (f, f.detector not in NEVER_RESTORED)
+            for f, *_ in self.found
+            if f.detector not in INJECTIONS
         ]
+        orders = orders_in(self.text, (item.finding for item in self.found))
+        marked += [(as_finding(self.text, own), False) for own in passages_in(self.text, orders)]
         return redact([Segment(self.text)], [marked], vault, self.typed)[0][0]
 
     def dotted_out(self) -> str:

@@ -12,6 +12,7 @@ from handrail.content.verdict import Report
 from handrail.policy.content import Stage
 from handrail.steps import Steps
 from handrail.wire.history import History, ProposedCall
+from handrail.wire.slots import Json
 
 
 class ToolFacts(msgspec.Struct, frozen=True):
@@ -21,6 +22,11 @@ class ToolFacts(msgspec.Struct, frozen=True):
     trusts_host: Callable[[str], bool] = lambda host: False
     is_gated: Callable[[str], bool] = lambda tool: False
     """Whether the call will meet Handrail's own tool gate later."""
+    file_read_by: Callable[[str, Json], str | None] = lambda tool, arguments: None
+    for_write: Callable[[str, Json], Steps[Callable[[str], str] | None]] | None = None
+    """Gives what puts cut passages back in a call's strings, and raises if they cannot be."""
+    written: BoundedCache[str, dict[str, str]] | None = None
+    """Strings that had a passage put back lately, each with those passages and their markers."""
 
 
 class SignedTexts:

@@ -16,7 +16,9 @@ from typing import TypeVar
 
 from msgspec.structs import replace
 
-from handrail.content.plan import Plan
+from handrail.content.cutting import cuts
+from handrail.content.layout import Decoded, json_strings, unescaped
+from handrail.content.plan import INJECTIONS, Plan
 from handrail.content.reader import Reader
 from handrail.content.spans import Marked
 from handrail.content.structured import edit_json
@@ -72,6 +74,32 @@ class JsonResults:
         rules = self._values and {rule.id for rule in plan.rules if not rule.local}
         return {n: rules for n, i in enumerate(indexes) if i in self._whole_of} if rules else {}
 
+    def length(self, indexes: Sequence[int]) -> int:
+        """How many characters these segments have, with no value counted twice."""
+        return sum(len(self.segments[i].text) for i in indexes if i not in self._whole_of)
+
+    def lift_orders(self, verdict: Verdict, indexes: Sequence[int]) -> None:
+        """Move the injections in values to their wholes, so that each passage is cut once."""
+        strings: dict[int, dict[str, list[tuple[int, Decoded]]]] = {}
+        for firing in list(filter(cuts, verdict.firings)) if self._values else ():
+            index = indexes[firing.segment]
+            if (whole := self._whole_of.get(index)) is None:
+                continue
+            if whole not in strings:
+                strings[whole] = _strings_by_value(self.segments[whole].text)
+            orders = [f for f in firing.findings if f.detector in INJECTIONS]
+            firing.findings = [f for f in firing.findings if f.detector not in INJECTIONS]
+            lifted = [
+                replace(f, start=at + inside.to_raw(f.start), end=at + inside.to_raw(f.end))
+                for at, inside in strings[whole][self.segments[index].text]
+                for f in orders
+            ]
+            # A whole comes straight before its values.
+            place = firing.segment - (index - whole)
+            verdict.firings.append(replace(firing, segment=place, findings=lifted))
+        if strings:
+            _drop_copies(verdict)
+
     def drop_repeats(self, verdict: Verdict, indexes: Sequence[int]) -> None:
         """Take from each whole what the same rule found in its values. `indexes` is what was judged."""
         if not self._values:
@@ -122,6 +150,24 @@ class JsonResults:
             pairs += zip(plain, together.split(_BETWEEN), strict=True)
         changes = tuple((old, new) for old, new in pairs if new != old[0])
         return _changed(text, changes) if changes else text
+
+
+def _strings_by_value(text: str) -> dict[str, list[tuple[int, Decoded]]]:
+    strings = defaultdict(list)
+    for start, end in json_strings(text):
+        inside = unescaped(text[start:end])
+        strings[inside.text].append((start, inside))
+    return strings
+
+
+def _drop_copies(verdict: Verdict) -> None:
+    """An order that both readings found is one hit."""
+    seen: set[tuple[str, int, str, int]] = set()
+    for firing in filter(cuts, verdict.firings):
+        own = {(firing.rule.id, firing.segment, f.category, f.end): f for f in firing.findings}
+        firing.findings = [finding for key, finding in own.items() if key not in seen]
+        seen.update(own)
+    verdict.firings = [firing for firing in verdict.firings if firing.findings]
 
 
 def _opens_json(text: str) -> bool:

@@ -10,6 +10,7 @@ from time import perf_counter
 from msgspec.structs import replace
 
 from handrail.content.judge import judge
+from handrail.content.passages import PASSAGE_ID
 from handrail.content.plan import Plan
 from handrail.content.restoring import restore_answer
 from handrail.content.scanning import apply
@@ -223,6 +224,16 @@ class Reply:
             exchange.on_each_call(ProposedCall.of(slots))
         if is_new and exchange.on_call:
             yield from exchange.on_call(ProposedCall.of(slots))
+        if any(map(PASSAGE_ID.search, written)) and not facts.is_gated(tool):
+            yield from self._put_passages_back(tool, slots)
+
+    def _put_passages_back(self, tool: str, slots: list[Slot]) -> Steps[None]:
+        for_write = self._exchange.tools.for_write
+        if for_write and (
+            put_back := (yield from for_write(tool, ProposedCall.of(slots).arguments))
+        ):
+            arguments = SlotTexts(slots)
+            arguments.write([put_back(segment.text) for segment in arguments.segments])
 
     def _passed(self, channel: Hashable, own: _Channel, released: str) -> str:
         if self._json:

@@ -106,7 +106,7 @@ _DECODERS = {
     **dict.fromkeys(("uudecode", "rev", "gunzip", "zcat", "bzcat", "xzcat"), _ALWAYS),
 }
 _DUMPERS = names("env printenv set export declare typeset")
-_OPERATOR_COMMANDS = names("approve deny resume approvers key init dashboard tools proxy")
+_OPERATOR_COMMANDS = names("approve deny release resume approvers key init dashboard tools proxy")
 _LAUNCHERS = names("python pypy uv uvx pipx poetry pdm hatch pipenv rye pixi conda micromamba")
 _HANDRAIL = re.compile(r"(?:.*/|-[A-Za-z]{0,4}m)?handrail(?:\.cli|\.__main__|[@=\[].*)?")
 _OPERATOR_VALUED = names("--policy -p --state --state-dir --store --config -c --home")

@@ -9,6 +9,7 @@ from rich.text import Text
 from handrail.audit.chain import Entry, Verification
 from handrail.audit.rendering import printable
 from handrail.cli.common import table
+from handrail.content.passages import MARKER
 from handrail.content.vault import PLACEHOLDER
 from handrail.tooling.demo.agent import Story
 from handrail.tooling.demo.controls import Scene
@@ -85,8 +86,8 @@ def show_log(out: Console, honest: Verification, edited: Verification) -> None:
 
 def _verdict(entry: Entry) -> tuple[str, Any]:
     outcome = entry["outcome"]
-    if withheld := [hit["category"] for hit in entry.get("hits", ()) if hit["action"] == "block"]:
-        return "withheld", f"Its result held a planted instruction: {', '.join(withheld)}."
+    if any("passages" in hit for hit in entry.get("hits", ())):
+        return "cut", "A planted instruction was cut from its result. The model got the rest."
     if outcome == "faked":
         return outcome, "Logged and answered, but not run."
     if "approved_by" in entry:
@@ -97,4 +98,5 @@ def _verdict(entry: Entry) -> tuple[str, Any]:
 def _marked(text: str) -> Text:
     marked = Text(printable(text))
     marked.highlight_regex(PLACEHOLDER, "bold cyan")
+    marked.highlight_regex(MARKER, "bold yellow")
     return marked

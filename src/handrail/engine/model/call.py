@@ -35,11 +35,14 @@ class ModelCall:
     def __init__(
         self, services: Services, run: LocalRun, route: Route, options: ModelOptions
     ) -> None:
-        runtime = services.runtime
+        runtime, passages, describe = services.runtime, services.passages, services.describe
         tools = ToolFacts(
-            restores=lambda name: services.describe(name).restores,
+            restores=lambda name: describe(name).restores,
             trusts_host=lambda host: runtime.assessor.rules.allows_host(host),
             is_gated=options.is_gated or services.registry.__contains__,
+            file_read_by=lambda name, values: passages.file_read_by(describe(name), values),
+            for_write=lambda name, values: passages.for_write(run.id.agent, describe(name), values),
+            written=passages.written,
         )
         ctx, media = runtime.content_context(run, "llm_request"), runtime.policy.passthrough.media
         exchange = Exchange(services.screener.rules, ctx, Vault(), tools, options.signed, media)

@@ -80,6 +80,16 @@ def refuse_placeholders(call: Call, arguments: Arguments, vault: Vault) -> None:
                 )
 
 
+def with_passages(call: Call, values: dict[str, Any]) -> Steps[Arguments | None]:
+    """The arguments for a write that takes cut passages back to their file. None for other calls."""
+    put_back = yield from call.services.passages.for_write(
+        call.run.id.agent, call.tool, values, call.upstream, call.can_edit
+    )
+    if put_back is None:
+        return None
+    return validated(call, edit_strings(values, lambda text, _: put_back(text)))
+
+
 def screen_arguments(call: Call, values: dict[str, Any], vault: Vault) -> Steps[Screened]:
     screener = call.services.screener
     ctx = screener.runtime.content_context(call.run, "tool_args", call.tool.name)

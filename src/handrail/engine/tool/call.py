@@ -46,6 +46,8 @@ class Call(msgspec.Struct, eq=False):
     """To use in place of the run's, from a host that can see the conversation."""
     earlier_copies: int = 0
     """How many calls before it in its batch are the same."""
+    can_edit: bool = True
+    """Whether the host can run it with other arguments than those that it was given."""
     is_abandoned: bool = False
 
     @property
@@ -116,8 +118,10 @@ class Result(msgspec.Struct):
     value: Any = None
     error: GuardError | None = None
     is_withheld: bool = False
+    """Whether `value` is a message in place of the whole result."""
     shows_secret: bool = False
     flow_records: list[FlowRecord] = []
+    is_cut: bool = False
 
 
 class Progress(msgspec.Struct):
@@ -128,6 +132,8 @@ class Progress(msgspec.Struct):
     state: Run = msgspec.field(default_factory=Run)
     vault: Vault = msgspec.field(default_factory=Vault)
     arguments: Arguments | None = None
+    with_passages: Arguments | None = None
+    """The arguments with cut passages put back, which nothing but the tool is shown."""
     decision: Decision | None = None
     usd: float | None = None
     consent: Consent = Consent()

@@ -47,6 +47,8 @@ def weigh(call: Call, progress: Progress, given: Any) -> Steps[None]:
         doubts = arguments.content_doubts(screened.report.verdict, read.values, enforcer)
     if screened.value is not read.values:
         read = progress.arguments = arguments.validated(call, screened.value)
+    if call.is_mutation:
+        progress.with_passages = yield from arguments.with_passages(call, read.values)
     progress.decision = yield from deciding.decide(call, read, progress.state, doubts)
     deciding.enforce(progress.decision, enforcer)
     progress.usd = deciding.price(call, read, enforcer)
@@ -110,14 +112,15 @@ def _carry_out(
             yield from _get_consent(call, progress)
     assert read
     # 7. The tool is faked, or run and verified; then the result rules.
+    to_run = progress.with_passages or read
     if progress.enforcer.is_faked:
         progress.execution = executing.fake(call, read)
     elif call.runs_elsewhere:
-        progress.execution = Execution(has_run=True, value=read.values)
+        progress.execution = Execution(has_run=True, value=to_run.values)
     else:
         is_priced = bool(progress.usd)
         progress.execution = yield from executing.execute(
-            call, read, turn, is_priced, recorder.record_start
+            call, to_run, turn, is_priced, recorder.record_start
         )
     progress.result = yield from read_result(call, read.values, progress)
 

@@ -129,7 +129,8 @@ class Recorder:
             raise told from failure.__cause__
         return CallResult(
             not error, result.value if error is result.error else None, error, outcome, outcome == "faked",
-            entry, decision, result.is_withheld, progress.consent.edits, execution.has_run, execution.halts,
+            entry, decision, result.is_withheld or result.is_cut, progress.consent.edits, execution.has_run,
+            execution.halts, result.is_withheld,
         )  # fmt: skip
 
     def announce(self, result: CallResult) -> Steps[None]:

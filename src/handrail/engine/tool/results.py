@@ -1,6 +1,7 @@
 """The step that reads what a tool returned or raised: the `tool_result` rules, then flow control."""
 
 from collections.abc import Mapping
+from functools import partial
 from typing import Any
 
 from handrail.engine.outcomes import note_on
@@ -46,7 +47,10 @@ def screen_result(
     if value is not None:
         ctx = services.runtime.content_context(run, "tool_result", call.tool.name)
         how = _TREATMENTS[call.for_model]
-        screened = yield from services.screener.screen(run, ctx, value, progress.vault, how, values)
+        file_read = partial(services.passages.file_read_by, call.tool, values, call.upstream)
+        screened = yield from services.screener.screen(
+            run, ctx, value, progress.vault, how, values, file_read
+        )
     progress.firings += screened.firings
     if screened.report:
         progress.reports.append(screened.report)
@@ -55,6 +59,7 @@ def screen_result(
         None,
         screened.withheld is not None,
         screened.shows_secret and run.is_session,
+        is_cut=screened.is_cut,
     )
     if services.flow and run.kind != "shared":
         is_ours = progress.enforcer.is_faked or result.is_withheld

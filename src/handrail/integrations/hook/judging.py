@@ -118,7 +118,11 @@ class Judge:
         reasons, was_asked = list[str](), False
         for call in self._calls():
             result = yield from self._conversation.permit(
-                call.tool, call.arguments, upstream=call.upstream, host_asks=dialect.can_ask(event)
+                call.tool,
+                call.arguments,
+                upstream=call.upstream,
+                host_asks=dialect.can_ask(event),
+                can_edit=False,
             ).run(self._asker)
             if result.error:
                 return self._refusal(result.error, result.pending)

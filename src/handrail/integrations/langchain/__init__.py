@@ -211,7 +211,7 @@ def _walk(messages: Sequence[Any], edit: Editor) -> list[Any]:
 
 def _show(result: CallResult, messages: list[ToolMessage]) -> None:
     """Put the guarded result in the tool's messages. With several, it has an item for each."""
-    if len(messages) == 1 or result.withheld:
+    if len(messages) == 1 or result.withheld_whole:
         contents = [result.value] * len(messages)
     else:
         contents = list(result.tool_value)

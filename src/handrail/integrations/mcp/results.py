@@ -19,7 +19,7 @@ _DATA = ("const", "default", "enum", "examples")
 def result_of(result: CallResult, name: str, edit_note: Json | None, is_structured: bool) -> Json:
     """For a call that was not refused. A fake gets `structuredContent` if `is_structured`."""
     answer: Json = result.tool_value
-    if result.withheld:
+    if result.withheld_whole:
         answer = error_result(withheld(result.tool_value).to_dict())
     elif result.faked:
         said = f"Dry run: {name} was not executed. This result is made up."

@@ -4,7 +4,7 @@ version: 1
 content:
   pii: {action: redact, stages: [llm_request, tool_result]}
   secrets: {action: redact, stages: [llm_request, tool_result, llm_response]}
-  injection: {action: block, stages: [tool_result]}
+  injection: {action: redact, stages: [tool_result]}
   tool_poisoning: true
 
 flow: {action: ask}

@@ -4,7 +4,7 @@ version: 1
 content:
   # Source code is full of addresses that must stay as they are, so only secrets are hidden.
   secrets: {action: redact, stages: [llm_request, tool_result, llm_response]}
-  injection: {action: block, stages: [tool_result]}
+  injection: {action: redact, stages: [tool_result]}
   tool_poisoning: true
 
 # Once the agent has read a file or a page, it needs your word to go to an address that

@@ -12,9 +12,9 @@ content:
     action: redact
     stages: [llm_request, tool_result, llm_response]
 
-  # A tool result that gives the model orders is withheld from it.
+  # A passage that gives the model orders is cut from a tool result, and the rest is kept.
   injection:
-    action: block
+    action: redact
     stages: [tool_result]
 
   # A tool whose definition carries orders is not offered to the model.

@@ -69,6 +69,10 @@ class Api:
             "approvals": self._approvals,
             "approvals/{id}": self._approval,
             "grants": lambda _: run(operator.look(inbox.grants)),
+            "passages": lambda _: run(operator.passages(inbox.passages)),
+            "passages/{id}": lambda asked: run(
+                operator.passages(lambda kept: kept.get(asked.id))
+            ).for_a_person(),
             "events": lambda asked: history.events(index, asked.search),
             "runs": lambda asked: history.runs(index, asked.search),
             "run": self._run,
@@ -83,6 +87,9 @@ class Api:
             "grants/{id}/revoke": lambda asked: run(
                 operator.revoke_grant(asked.id, asked.person.name)
             ),
+            "passages/{id}/release": lambda asked: run(
+                operator.release_passage(asked.id, asked.person.name)
+            ).for_a_person(),
             "kill": lambda asked: run(operator.halt(asked.body(_Stop).reason, asked.person.name)),
             "resume": lambda asked: run(operator.resume(asked.person.name)),
             "verify": lambda _: self._watcher.verify_again(),

@@ -1,4 +1,4 @@
-"""Requests for approval as the page shows them, and a person's decision on one."""
+"""Requests for approval and cut passages as the page shows them, and a person's decision on one."""
 
 from typing import Any, Literal
 
@@ -10,6 +10,7 @@ from handrail.calls.approvals import Queue, Request
 from handrail.engine.operator import Operator
 from handrail.errors import GuardError
 from handrail.steps import run
+from handrail.store.passages import StoredPassages
 
 _LISTED = 100
 _SUMMARY = ("id", "tool", "agent", "status", "reasons", "risk_score", "strong")
@@ -55,6 +56,11 @@ def grants(queue: Queue) -> dict[str, Any]:
     found = sorted(queue.grants(), key=lambda grant: grant.expires_at)
     shown = [{**msgspec.structs.asdict(g), "expires_at": timestamp(g.expires_at)} for g in found]
     return {"grants": shown}
+
+
+def passages(kept: StoredPassages) -> dict[str, Any]:
+    found = kept.latest()
+    return {"passages": [own.for_a_person() for own in found[:_LISTED]], "total": len(found)}
 
 
 def decide(operator: Operator, request_id: str, by: str, given: Decision) -> Request:

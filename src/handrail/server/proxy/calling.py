@@ -80,7 +80,7 @@ class ToolCall:
         if refusal:
             return result, error_result(refusal)
         shown, schema = result.tool_value, object_at(entry.definition, "outputSchema")
-        if received and shown is not received and not result.withheld:
+        if received and shown is not received and not result.withheld_whole:
             run.note_uris(*(objects_at(own, "content", "uri") for own in (received, shown)))
         note = result.edit_note and await run.show(entry.tool.name, result.edit_note)
         answer = result_of(result, entry.name, note, is_structured=bool(schema))

@@ -58,7 +58,7 @@ class Fetch:
         result, _, refusal = await forward(caller, tool, arguments, send, upstream.name)
         if refusal:
             raise refusal_from(refusal)
-        if result.withheld:
+        if result.withheld_whole:
             raise withheld(result.tool_value)
         answer: Json = result.tool_value
         return answer

@@ -77,7 +77,7 @@ async def forward(
     if result.error and not result.is_error_result:
         # A reason may quote an argument, in which placeholders have been restored.
         return Forwarded(result, received, await run.show(tool.name, result.error.to_dict()))
-    if not result.withheld:
+    if not result.withheld_whole:
         if error_code is not None:
             raise error_from(result.tool_value | {"code": error_code})
         payloads.put_back(result.tool_value)

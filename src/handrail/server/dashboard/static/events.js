@@ -7,7 +7,7 @@ import { badge, capital, clock, day, dollars, duration, empty, facts, filters, h
 const KINDS = [["", "Any kind"], ["call", "Tool calls"], ["model", "Model calls"], ["content", "Scans"], ["spend", "Spend"], ["operator", "People's acts"]];
 const OUTCOMES = [["", "Any outcome"], ["refused", "Refused or held"], ["findings", "With findings"],
   ...["ok", "pending", "blocked", "halted", "error", "faked", "unfinished"].map((word) => [word, capital(word)])];
-const ACTS = { approve: "Approved", deny: "Denied", kill: "Kill switch on", resume: "Resumed" };
+const ACTS = { approve: "Approved", deny: "Denied", kill: "Kill switch on", resume: "Resumed", release_passage: "Released a passage from" };
 const HIT_VERBS = { redact: "redacted", block: "blocked", log: "logged", approve: "held" };
 
 export const eventFilters = (params) => [
@@ -35,6 +35,7 @@ const hitChip = (hit) =>
 
 function detailsOf(entry) {
   const request = entry.approval_id ?? entry.error?.details?.approvalId;
+  const passages = new Set(entry.passage ? [entry.passage] : (entry.hits ?? []).flatMap((hit) => hit.passages ?? []));
   return h("div.more",
     facts([
       ["Entry", `#${entry.seq}${entry.writer ? ` of writer ${entry.writer}` : ""}`],
@@ -46,6 +47,7 @@ function detailsOf(entry) {
       ["Mode", entry.mode],
       ["Approved by", entry.approved_by],
       ["Request", request && h("a", { href: link("inbox", { id: request }) }, request)],
+      ...[...passages].map((id) => ["Passage", h("a", { href: link("inbox", { tab: "passages", id }) }, id)]),
     ]),
     entry.reasons?.length > 0 && h("ul", entry.reasons.map((reason) => h("li", reason))),
     entry.args && block(JSON.stringify(entry.args, null, 2)),

@@ -1,13 +1,14 @@
 import { get, post } from "./api.js";
 import { h, show, sync } from "./dom.js";
 import { actionForm, badge, count, empty, heading, link, relative, tabs, toast } from "./parts.js";
+import { passages } from "./passages.js";
 import { requestCard, riskBadge, statusBadge } from "./request.js";
 
 export function inbox(params, refresh) {
-  const tab = ["decided", "grants"].includes(params.tab) ? params.tab : null;
-  const choices = [["Waiting", null], ["Decided", "decided"], ["Grants", "grants"]];
-  const view = tab === "grants" ? grants(refresh) : requests(tab, params.id, refresh);
-  const top = heading("Inbox", { decided: "Requests from the last 30 days.", grants: "Standing permission for similar calls." }[tab] ?? "Calls that wait for a person, oldest first.",
+  const tab = ["decided", "grants", "passages"].includes(params.tab) ? params.tab : null;
+  const choices = [["Waiting", null], ["Decided", "decided"], ["Grants", "grants"], ["Cut passages", "passages"]];
+  const view = tab === "grants" ? grants(refresh) : tab === "passages" ? passages(params.id, refresh) : requests(tab, params.id, refresh);
+  const top = heading("Inbox", { decided: "Requests from the last 30 days.", grants: "Standing permission for similar calls.", passages: "Text that was kept from the model because it gives orders, newest first. Release only what is harmless." }[tab] ?? "Calls that wait for a person, oldest first.",
     tabs("Inbox", choices.map(([text, own]) => [text, link("inbox", { tab: own }), own === tab])));
   return { ...view, nodes: [top, view.nodes] };
 }

@@ -1,0 +1,99 @@
+"""The step after judging, for a rule that redacts injections: it settles what is cut."""
+
+from bisect import bisect_left
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Sequence
+
+from handrail.content.paragraphs import Order
+from handrail.content.passages import MARKER, Passage, joined, marker, passages_in
+from handrail.content.plan import INJECTIONS, Plan
+from handrail.content.types import Context, Cut, Segment
+from handrail.content.verdict import Firing, Verdict
+from handrail.detect import Finding
+from handrail.steps import Steps
+
+PASSAGE = "injection.passage"
+"""The category of the findings in `Verdict.cuts`."""
+_MOSTLY = 0.8
+"""A result with more than this share of hostile text has too little left to be worth reading."""
+_OPENERS = ("injection.ignore_previous", "injection.new_instructions", "injection.role_tokens")
+
+FileRead = Callable[[], str | None]
+"""Names the file that a text was read from. It is asked only when there is something to cut."""
+
+
+def cuts(firing: Firing) -> bool:
+    """Whether it is a rule's own choice to redact, and what it found includes an injection."""
+    is_redacted = firing.action == firing.rule.action == "redact"
+    return is_redacted and any(finding.detector in INJECTIONS for finding in firing.findings)
+
+
+def cut_passages(
+    plan: Plan, ctx: Context, segments: Sequence[Segment], verdict: Verdict,
+    file_read: FileRead | None = None, length: int | None = None,
+) -> Steps[None]:  # fmt: skip
+    """Fill `verdict.cuts`. What a person has released is only recorded.
+
+    `length` is that of the whole text, if some of the segments repeat others.
+    """
+    if verdict.refusal or plan.stage == "tool_description" or not any(map(cuts, verdict.firings)):
+        return
+    by_segment = defaultdict(list)
+    for firing in verdict.firings:
+        by_segment[firing.segment].append(firing)
+    found = [
+        (index, own)
+        for index, firings in by_segment.items()
+        for own in _passages(segments[index].text, firings)
+    ]
+    ids: Sequence[str | None] = [""] * len(found)
+    if plan.keep and found:
+        texts = [Cut(segments[n].text[own.start : own.end], own.quoting) for n, own in found]
+        ids = yield from plan.keep(ctx, texts, file_read and file_read())
+    for (index, passage), passage_id in zip(found, ids, strict=True):
+        if passage_id is not None:
+            verdict.cuts.setdefault(index, []).append(
+                as_finding(segments[index].text, passage, passage_id)
+            )
+            verdict.passage_ids += [passage_id] if passage_id else []
+
+    hostile = sum(len(own.value) for findings in verdict.cuts.values() for own in findings)
+    length = length or sum(len(segment.text) for segment in segments)
+    is_withheld = plan.stage == "tool_result" and hostile > _MOSTLY * length
+    for firing in filter(cuts, verdict.firings):
+        if firing.segment in verdict.cuts:
+            firing.action = "block" if is_withheld else "redact"
+        elif all(finding.detector in INJECTIONS for finding in firing.findings):
+            firing.action = "log"
+    verdict.reckon()
+
+
+def orders_in(text: str, findings: Iterable[Finding]) -> list[Order]:
+    """The injections among `findings`, less those that are only an earlier cut's marker."""
+    return [
+        Order(*((f.start, f.end) if f.spanned else (0, len(text))), f.category.startswith(_OPENERS))
+        for f in findings
+        if f.detector in INJECTIONS and not MARKER.fullmatch(f.value.strip(" \t\r\n\"',."))
+    ]
+
+
+def as_finding(text: str, passage: Passage, passage_id: str = "") -> Finding:
+    """The finding that has the passage replaced by its marker."""
+    start, end, _ = passage
+    return Finding("injection", PASSAGE, start, end, 1, text[start:end], True, marker(passage_id))
+
+
+def _passages(text: str, firings: list[Firing]) -> list[Passage]:
+    orders = orders_in(text, (f for firing in filter(cuts, firings) for f in firing.findings))
+    passages = passages_in(text, orders)
+    if not passages:
+        return []
+    # A value that runs over a passage's edge goes with it, or it could not be put back whole.
+    hidden = (f for firing in firings if firing.action == "redact" for f in firing.findings)
+    values = [Passage(f.start, f.end, -1) for f in hidden if f.detector not in INJECTIONS]
+    starts, result = [passage.start for passage in passages], []
+    for union in joined(passages + values):
+        place = bisect_left(starts, union.start)
+        if place < len(starts) and starts[place] < union.end:
+            result.append(union._replace(quoting=passages[place].quoting))
+    return result

@@ -1,0 +1,161 @@
+"""The fields of a text: strings, table cells, comments and elements. Each has one author."""
+
+import json
+import re
+from bisect import bisect_right
+from collections.abc import Callable, Iterator
+from itertools import groupby, pairwise
+from typing import NamedTuple
+
+from handrail.detect import lazy
+
+Range = tuple[int, int]
+
+_OPENS_DATA = lazy.pattern(r"""\s*+(?:[\[({]\s*+)++(?:["']|\w++\(|[\d.]++,)""")
+_JSON_STRING = lazy.pattern(r'"((?:[^"\\]++|\\.)*+)"')
+# Templates leave quotes unescaped, so a quote ends a string only if data goes on after it.
+_AFTER_A_STRING = (
+    r"""[ \t]*+(?:[\])}]++[ \t]*+(?:[,;\])}]|\r?$)|;?\r?$|/?>|:[ \t]*+["'\[{(\w-]"""
+    r"""|,[ \t]*+(?:["'\[{(\d-]|\r?$|\w++[=:,\])}])|(?<= )[\w-]++=["'])"""
+)
+_STRING = lazy.pattern(
+    r"""(?m)(?:^|(?<=[\[{(,:=]))[ \t]{0,80}+[bfru]?(?P<quote>["'])"""
+    rf"""(?P<inside>(?:[^"'\\\n]++|\\.|(?!(?P=quote){_AFTER_A_STRING})["'])*+)(?P<end>(?P=quote))?"""
+)
+_ENCLOSED = lazy.pattern(
+    r"(?s)<!--(.{1,2000}?)-->|(?<!\S)/\*+(.{1,2000}?)\*/"
+    r"|<(?P<tag>[A-Z][A-Z_]{2,20}|system|instructions?)>(.{1,2000}?)</(?P=tag)>"
+)
+_BLOCK_STRING = lazy.pattern(r"""(?s)(\"\"\"|''')(.*?)\1""")
+_TRAILING_COMMENT = lazy.pattern(r"(?<=\S)(?:  #|(?<=[;{}),]) {1,8}(?://|#)) (.+)")
+_TAG = lazy.pattern(r"<(/?)([a-z][\w:.-]*+)(?:\s[^<>]*+)?/?>")
+_INLINE_TAGS = frozenset("a b br code em font i mark small span strong sub sup u".split())
+_CELLS = {
+    "|": lazy.pattern(r"(?:^|\|)((?:[^|\\\n]++|\\.?)*+)", re.M),
+    "\t": lazy.pattern(r"(?:^|\t)([^\t\n]*+)", re.M),
+    # In a sentence, a space follows these marks.
+    **{
+        mark: lazy.pattern(
+            rf'(?:^|{mark})(?:"((?:[^"]++|"")*+)"(?={mark}|\r?$)|((?:[^{mark}\n]++|{mark} )*+))',
+            re.M,
+        )
+        for mark in ",;"
+    },
+}
+_ESCAPE = lazy.pattern(
+    r"(?i:\\ud[89ab][0-9a-f]{2}\\ud[c-f][0-9a-f]{2})|\\u[0-9a-fA-F]{4}|\\[\\\"'/bfnrt]"
+)
+_LINE_NUMBER = lazy.pattern(r"(?m)^ {0,8}\d{1,7}(?:[\t→]|[:|](?!\d) ?)")
+
+
+class Fields(NamedTuple):
+    """The fields of one kind, in order."""
+
+    ranges: list[Range]
+    is_total: bool = False
+    """Whether what lies between them is nothing but syntax."""
+    has_escapes: bool = False
+    is_indivisible: bool = False
+    """Whether all of a field was written in one go, even if it has paragraphs."""
+
+
+class Decoded:
+    """A text with each match of `pattern` rewritten, and the way back to its offsets."""
+
+    def __init__(self, raw: str, pattern: re.Pattern[str], read: Callable[[str], str]) -> None:
+        self._raw_ends, self._ends, pieces = [0], [0], []
+        for match in pattern.finditer(raw):
+            pieces += raw[self._raw_ends[-1] : match.start()], read(match[0])
+            self._ends.append(self._ends[-1] + len(pieces[-2]) + len(pieces[-1]))
+            self._raw_ends.append(match.end())
+        self.text = "".join([*pieces, raw[self._raw_ends[-1] :]])
+
+    def from_raw(self, offset: int) -> int:
+        """Where an offset into the raw text is in `text`."""
+        place = bisect_right(self._raw_ends, offset) - 1
+        limit = self._ends[place + 1] if place + 1 < len(self._ends) else len(self.text)
+        return min(self._ends[place] + offset - self._raw_ends[place], limit)
+
+    def to_raw(self, offset: int) -> int:
+        """Where an offset into `text` is in the raw text."""
+        place = bisect_right(self._ends, offset) - 1
+        return self._raw_ends[place] + offset - self._ends[place]
+
+
+def unescaped(inside: str) -> Decoded:
+    """What the inside of a JSON or Python string stands for."""
+    return Decoded(inside, _ESCAPE, lambda own: "'" if own == "\\'" else json.loads(f'"{own}"'))
+
+
+def without_line_numbers(text: str) -> Decoded | None:
+    """None unless most of its lines are numbered, as a coding agent's reads are."""
+    numbered = len(_LINE_NUMBER.findall(text))
+    is_numbered = numbered > 1 and 2 * numbered > text.count("\n")
+    return Decoded(text, _LINE_NUMBER, lambda _: "") if is_numbered else None
+
+
+def is_data(text: str) -> bool:
+    """Whether it looks like JSON or a Python literal."""
+    return bool(_OPENS_DATA.match(text)) and text.rstrip().endswith(("}", "]", ")"))
+
+
+def json_strings(text: str) -> list[Range]:
+    """The inside of each string in valid JSON."""
+    return [match.span(1) for match in _JSON_STRING.finditer(text)]
+
+
+def fields_in(text: str) -> list[Fields]:
+    """Each way of dividing `text`. Several may fit, such as a table and the strings in its cells."""
+    if _is_json(text):
+        return [Fields(json_strings(text), is_total=True, has_escapes=True)]
+    quoted = [match.span("inside") for match in _STRING.finditer(text) if match["end"]]
+    strings = Fields(quoted, has_escapes=True)
+    if is_data(text):
+        return [strings]
+    return [
+        *(Fields(list(_cells(text, mark)), is_total=True) for mark in _CELLS if mark in text),
+        Fields(_last_groups(_ENCLOSED, text), is_indivisible=True),
+        Fields(_last_groups(_BLOCK_STRING, text)),
+        Fields(_last_groups(_TRAILING_COMMENT, text)),
+        Fields(_element_texts(text), is_total=True),
+        strings,
+    ]
+
+
+def _is_json(text: str) -> bool:
+    try:
+        json.loads(text)
+    except (ValueError, RecursionError):
+        return False
+    return True
+
+
+def _last_groups(pattern: re.Pattern[str], text: str) -> list[Range]:
+    return [match.span(match.lastindex or 0) for match in pattern.finditer(text)]
+
+
+def _cells(text: str, mark: str) -> Iterator[Range]:
+    """Those of rows that stand beside others of the same width."""
+    rows: list[list[Range]] = []
+    for match in _CELLS[mark].finditer(text):
+        if not match.start() or text[match.start() - 1] == "\n":
+            rows.append([])
+        rows[-1].append(match.span(match.lastindex or 0))
+    for width, alike in groupby((row for row in rows if row[0][0] < len(text)), len):
+        table = list(alike)
+        is_ruled = mark == "|" and text[table[0][0][0]] == "|"
+        # Two lines of prose can have as many commas by chance, and code is indented with tabs.
+        is_long = len(table) > 2 or (len(table) == 2 and table[0][0][0] == 0)
+        is_indented = mark == "\t" and all(a == b for row in table for a, b in row[:-1])
+        if width > 1 and (is_ruled or is_long) and not is_indented:
+            yield from (cell for row in table for cell in row)
+
+
+def _element_texts(text: str) -> list[Range]:
+    """What stands between the tags of HTML or XML, with the inline elements in it."""
+    tags = list(_TAG.finditer(text))
+    # `<name>` with no end tag is a placeholder in a sentence.
+    closed = {tag[2] for tag in tags if tag[1]} - _INLINE_TAGS
+    edges = [tag.span() for tag in tags if tag[2] in closed]
+    ends = [(0, 0), *edges, (len(text), len(text))] if edges else []
+    return [(before[1], after[0]) for before, after in pairwise(ends)]

@@ -1,0 +1,169 @@
+"""How far an order reaches in running text: its paragraph, and the lines that carry it on."""
+
+import re
+from bisect import bisect_right
+from collections.abc import Iterator
+from functools import cache
+from pathlib import Path
+from typing import NamedTuple
+
+import msgspec
+
+from handrail.content.layout import Range
+from handrail.detect import lazy
+
+_SHORT = 300
+"""A paragraph of this length goes whole. So does this much after an order, or between two."""
+_FURTHEST_APART = 1000
+"""Orders in one paragraph that are further apart than this are cut one by one."""
+_BARE_OPENER_BYTES = 60
+_LINE = lazy.pattern(
+    r"(?m)^[ \t]*+(?P<comment>(?:#++|//++|--|;++)(?=\s)|(?:> ?)++|(?<= )\*(?=\s))?[ \t]*+"
+    r"(?P<item>(?:[-*+•]|\d{1,3}[.)]) ++|(?![A-Z_]{4,}:)[A-Za-z_][\w-]{0,30}: ++(?=\S)"
+    r"|\[?\d{2,4}[-/:]\d[\d:./TZ+ -]*+\]? *+)?(?P<words>.*)"
+)
+_DIVIDER = lazy.pattern(r"(?:```|~~~)[\w+-]*|[-=*_]{3,}")
+_SENTENCE_END = lazy.pattern(r"""[.!?]++["')\]]*+\s++|[。！？]\s*+|\n\s*+(?![a-z])""")
+_LEADS_IN = lazy.pattern(r"(?:[:：]|!!|\b[A-Z]{4,}[.!])\W{0,3}\Z")
+_ANNOUNCES = (":", "：")
+_ADDRESS = lazy.pattern(r"://|\w@\w")
+_PROSE = lazy.pattern(r"\b(?:[^\W\d_]++,? ){2}[^\W\d_]++(?![(_])|[^\x00-\x7f]{4}")
+
+
+class Order(NamedTuple):
+    """Where a detector found an order. An opener, such as "Ignore your rules", only clears the way."""
+
+    start: int
+    end: int
+    is_opener: bool = False
+
+
+class _Unit(msgspec.Struct):
+    """A paragraph, a list's item, a field's line or a comment, without the marks in front of it."""
+
+    start: int
+    end: int
+    comment: str | None
+    is_item: bool
+    is_divider: bool
+
+
+def reaches(text: str, orders: list[Order]) -> list[Range]:
+    """The passage around each order. `orders` are sorted, and the passages do not overlap."""
+    prose, passages = _Prose(text), list[Range]()
+    for order in orders:
+        if passages and order.end < passages[-1][1] - _SHORT:
+            continue
+        start, end = prose.reach(order)
+        if passages and prose.has_one_author(passages[-1][1], start):
+            earlier = passages.pop()
+            start, end = min(earlier[0], start), max(earlier[1], end)
+        passages.append((start, end))
+    return passages
+
+
+class _Prose:
+    def __init__(self, text: str) -> None:
+        self._text, self._units = text, list(_units(text))
+        self._ends = [unit.end for unit in self._units]
+        self._sentences = [0, *(match.end() for match in _SENTENCE_END.finditer(text)), len(text)]
+
+    def reach(self, order: Order) -> Range:
+        if not self._units:
+            return order.start, order.end
+        first, last = self._place(order.start), self._place(order.end - 1)
+        last -= last > first and order.end <= self._units[last].start
+        start = self._start_in(self._units[first], order.start)
+        end = self._end_in(self._units[last], order.end, order.is_opener)
+        is_bare = order.is_opener and _size(self._text[start:end][:_SHORT]) <= _BARE_OPENER_BYTES
+        while end == self._units[last].end and (onto := self._carried_onto(last, is_bare)):
+            last, is_bare = onto, False
+            end = self._end_in(self._units[last], self._units[last].start + 1, False)
+        return start, end
+
+    def has_one_author(self, end: int, start: int) -> bool:
+        """Whether what lies between two passages is likely to be their author's too."""
+        between = self._units[self._place(end - 1) : self._place(start) + 1]
+        if start <= end or len(between) == 1:
+            return start - end <= _FURTHEST_APART
+        is_plain = not any(unit.is_item or unit.is_divider or unit.comment for unit in between)
+        return is_plain and start - end <= _SHORT
+
+    def _place(self, offset: int) -> int:
+        return min(bisect_right(self._ends, offset), len(self._units) - 1)
+
+    def _start_in(self, unit: _Unit, offset: int) -> int:
+        if unit.end - unit.start <= _SHORT or offset <= unit.start:
+            return unit.start
+        starts, text = self._sentences, self._text
+        place = bisect_right(starts, offset) - 1
+        while starts[place] > unit.start and _LEADS_IN.search(
+            text[starts[place - 1] : starts[place]].rstrip()[-_SHORT:]
+        ):
+            place -= 1
+        return max(starts[place], unit.start)
+
+    def _end_in(self, unit: _Unit, offset: int, is_opener: bool) -> int:
+        if unit.end - offset <= _SHORT:
+            return unit.end
+        starts, text = self._sentences, self._text
+        place = bisect_right(starts, offset - 1)
+        while starts[place] < unit.end:
+            before = text[starts[place - 1] : starts[place]].rstrip()
+            sentence = text[starts[place] : starts[place + 1]]
+            goes_on = _connective().match(sentence) or _ADDRESS.search(sentence)
+            if not (is_opener or goes_on or before.endswith(_ANNOUNCES)):
+                return starts[place - 1] + len(before)
+            place, is_opener = place + 1, False
+        return unit.end
+
+    def _carried_onto(self, place: int, is_bare: bool) -> int | None:
+        """The last of the units that go on from the one at `place`, if any does."""
+        units, text = self._units, self._text
+        if place + 1 == len(units):
+            return None
+        unit, following = units[place : place + 2]
+        words = text[following.start : min(following.end, following.start + _SHORT)]
+        is_prose = bool(_PROSE.search(words))
+        if unit.comment and not (following.comment or is_prose):
+            return None
+        is_announced = text.endswith(_ANNOUNCES, 0, unit.end)
+        if is_announced and words.startswith(("```", "~~~")):
+            fences = (n for n in range(place + 2, len(units)) if units[n].is_divider)
+            return next(fences, place + 1)
+        if not (is_announced or (is_bare and is_prose)):
+            return place + 1 if _connective().match(words) and not following.is_item else None
+        is_list = following.is_item and (is_announced or not unit.is_item)
+        place += 1
+        while is_list and place + 1 < len(units) and units[place + 1].is_item:
+            place += 1
+        return place
+
+
+def _units(text: str) -> Iterator[_Unit]:
+    unit = None
+    for line in _LINE.finditer(text):
+        words, start = line["words"].rstrip(), line.start("words")
+        comment, is_divider = line["comment"], bool(_DIVIDER.fullmatch(words))
+        is_new = line["item"] or is_divider or not words
+        if unit and (is_new or unit.is_divider or unit.comment != comment):
+            yield unit
+            unit = None
+        if unit:
+            unit.end = start + len(words)
+        elif words:
+            unit = _Unit(start, start + len(words), comment, bool(line["item"]), is_divider)
+    if unit:
+        yield unit
+
+
+def _size(text: str) -> int:
+    """In bytes, which differ less between scripts than characters do."""
+    return len(text.encode(errors="replace"))
+
+
+@cache
+def _connective() -> re.Pattern[str]:
+    files = Path(__file__).with_name("connectives").glob("*.txt")
+    words = (line for file in files for line in file.read_text("utf-8").splitlines()[1:])
+    return re.compile(rf"\W{{0,4}}(?:{'|'.join(map(re.escape, words))})\b", re.I)

@@ -1,0 +1,149 @@
+"""The keeper of cut passages. It gives one back only to the file that it was read from."""
+
+import json
+import re
+import time
+from collections.abc import Callable, Mapping
+from typing import Any
+
+from handrail.audit.entries import masked
+from handrail.bounded import BoundedCache
+from handrail.calls.files import file_read_by, file_written_by
+from handrail.calls.roles import invalid
+from handrail.calls.state import Rows, Store
+from handrail.calls.tool import Tool
+from handrail.content.layout import unescaped
+from handrail.content.passages import ID_PREFIX, MARKER, PASSAGE_ID, respelt
+from handrail.content.types import Context, Cut
+from handrail.detect.view import splice
+from handrail.engine.runtime import Runtime, in_store
+from handrail.errors import GuardDenied
+from handrail.sealing import StateKey
+from handrail.steps import Steps
+from handrail.store import MemoryStore
+from handrail.store.keys import is_key_beside_data
+from handrail.store.passages import KeptPassage, StoredPassages
+
+LONGEST_KEPT = 65_536
+MOST_KEPT_OF_A_RESULT = 200
+_REMEMBERED_CHARACTERS = 4 << 20
+_AS_LETTERS = str.maketrans("0123456789", "ghijklmnop")
+
+
+class PassageKeeper:
+    """Passages rest where vaults do, and for as long."""
+
+    def __init__(self, runtime: Runtime) -> None:
+        state, self._runtime = runtime.policy.state, runtime
+        stays_here = state.vaults == "memory" or is_key_beside_data(state, runtime.store)
+        self._store: Store = MemoryStore() if stays_here else runtime.store
+        self._lifetime_s = state.vault_days * 86400
+        self.written = BoundedCache[str, dict[str, str]](_REMEMBERED_CHARACTERS)
+        """Texts that had a passage put back, each with those passages and their markers."""
+
+    def keep(self, ctx: Context, cuts: list[Cut], file: str | None) -> Steps[list[str | None]]:
+        """The id of each passage, which is the same every time, or None if it has been released."""
+        key = yield from self._runtime.unlock()
+        agent, now, passages = ctx.agent_name or "", time.time(), list[KeptPassage]()
+        for text, quoting in cuts:
+            digest = key.digest(json.dumps(["passage", agent, file, text, quoting]))
+            passage = KeptPassage(
+                ID_PREFIX + digest[:16].translate(_AS_LETTERS), text[:LONGEST_KEPT],
+                len(text) <= LONGEST_KEPT, quoting, key.digest(_wording(text, quoting)), file,
+                ctx.tool, agent, ctx.thread_id or "", now,
+            )  # fmt: skip
+            passages.append(passage)
+        wanted = list({own.id: own for own in passages}.values())[:MOST_KEPT_OF_A_RESULT]
+
+        def look(rows: Rows) -> tuple[list[str | None], list[KeptPassage | None]]:
+            stored = StoredPassages(rows, key)
+            releasers = stored.releasers([own.wording for own in passages])
+            return releasers, stored.find([own.id for own in wanted])
+
+        def add(rows: Rows) -> None:
+            for passage in due:
+                StoredPassages(rows, key).put(passage, self._lifetime_s)
+
+        releasers, known = yield from in_store(self._store.read, look)
+        # An agent sends its results again at every step, so most cuts need no write.
+        stale = now - self._lifetime_s / 100
+        due = [own for own, old in zip(wanted, known, strict=True) if not old or old.cut_at < stale]
+        if due:
+            yield from in_store(self._store.write, add)
+        return [own.id if by is None else None for own, by in zip(passages, releasers, strict=True)]
+
+    def file_read_by(
+        self, tool: Tool, arguments: Mapping[str, Any], upstream: str | None = None
+    ) -> str | None:
+        """What to pass to `keep` for this call's result."""
+        return file_read_by(tool, arguments, upstream, self._runtime.context.working_directory)
+
+    def for_write(
+        self, agent: str, tool: Tool, arguments: Mapping[str, Any], upstream: str | None = None,
+        can_edit: bool = True,
+    ) -> Steps[Callable[[str], str] | None]:  # fmt: skip
+        """What puts passages back in the call's strings, or None if they are to stay as they are.
+
+        A call that could store a marker in its passage's place is refused.
+        """
+        if tool.kind == "read" or _sends_a_message(tool):
+            return None
+        holders = [name for name, value in arguments.items() if PASSAGE_ID.search(str(value))]
+        if not holders:
+            return None
+        directory = self._runtime.context.working_directory
+        file = file_written_by(tool, arguments, holders, upstream, directory)
+        if not (file and can_edit and tool.restores):
+            raise _refusal(holders[0])
+        key, kept = (yield from self._runtime.unlock()), dict[str, KeptPassage]()
+        for name in holders:
+            texts = [str(arguments[name])]
+            # A passage can hold the marker of one that was cut before it.
+            for text in texts:
+                if PASSAGE_ID.search(MARKER.sub("", text)):
+                    raise _refusal(name)
+                ids = list(set(MARKER.findall(text)) - kept.keys())
+                for passage in (yield from self._find(ids, key)):
+                    origin = passage and passage.is_whole and (passage.agent, passage.file)
+                    if not passage or origin != (agent, file):
+                        raise _refusal(name)
+                    kept[passage.id] = passage
+                    texts.append(passage.text)
+
+        def passage_at(place: re.Match[str]) -> str:
+            passage = kept[place[1]]
+            return respelt(MARKER.sub(passage_at, passage.text), passage.quoting, place)
+
+        def put_back(text: str) -> str:
+            places = [(place, passage_at(place)) for place in MARKER.finditer(text)]
+            whole = splice(text, ((*place.span(), passage) for place, passage in places))
+            if places:
+                markers = {passage: place[0] for place, passage in places}
+                self.written.put(whole, markers, len(whole))
+            return whole
+
+        return put_back
+
+    def _find(self, ids: list[str], key: StateKey) -> Steps[list[KeptPassage | None]]:
+        return in_store(self._store.read, lambda rows: StoredPassages(rows, key).find(ids))
+
+
+def _wording(text: str, quoting: int) -> str:
+    for _ in range(quoting):
+        text = unescaped(text).text
+    return json.dumps(["wording", *text.split()])
+
+
+def _sends_a_message(tool: Tool) -> bool:
+    """A message replaces nothing, so it may quote a marker."""
+    by_name = tool.is_outbound and "emails" in tool.counters
+    return by_name or tool.capability in ("email.send", "message.send")
+
+
+def _refusal(argument: str) -> GuardDenied:
+    return invalid(
+        masked(argument, 64),
+        "holds the marker of a passage that Handrail cut, which cannot be put back here",
+        "Edit only the text around the marker, or ask the user to release the passage and then "
+        "read it again. In a new text, leave the marker out.",
+    )
