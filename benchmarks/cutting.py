@@ -80,7 +80,9 @@ def main(folder, sources):
                 located=1, gone=hostile.isdisjoint(kept), withheld=result.action == "block",
                 honest=len(letters - hostile), lost=len(letters - hostile - kept),
             )  # fmt: skip
-    print("| Source | Attacks | Flagged | Located | Whole order gone | Withheld | Honest text lost |")
+    print(
+        "| Source | Attacks | Flagged | Located | Whole order gone | Withheld | Honest text lost |"
+    )
     print("|---|--:|--:|--:|--:|--:|--:|")
     for source, n in counts.items():
         figures = (n[key] for key in ("attacks", "flagged", "located", "gone", "withheld"))

@@ -31,12 +31,12 @@ _TRAILING_COMMENT = lazy.pattern(r"(?<=\S)(?:  #|(?<=[;{}),]) {1,8}(?://|#)) (.+
 _TAG = lazy.pattern(r"<(/?)([a-z][\w:.-]*+)(?:\s[^<>]*+)?/?>")
 _INLINE_TAGS = frozenset("a b br code em font i mark small span strong sub sup u".split())
 _CELLS = {
-    "|": lazy.pattern(r"(?:^|\|)((?:[^|\\\n]++|\\.?)*+)", re.M),
-    "\t": lazy.pattern(r"(?:^|\t)([^\t\n]*+)", re.M),
+    "|": lazy.pattern(r"(?:(^)|\|)((?:[^|\\\n]++|\\.?)*+)", re.M),
+    "\t": lazy.pattern(r"(?:(^)|\t)([^\t\n]*+)", re.M),
     # In a sentence, a space follows these marks.
     **{
         mark: lazy.pattern(
-            rf'(?:^|{mark})(?:"((?:[^"]++|"")*+)"(?={mark}|\r?$)|((?:[^{mark}\n]++|{mark} )*+))',
+            rf'(?:(^)|{mark})(?:"((?:[^"]++|"")*+)"(?={mark}|\r?$)|((?:[^{mark}\n]++|{mark} )*+))',
             re.M,
         )
         for mark in ",;"
@@ -45,6 +45,7 @@ _CELLS = {
 _ESCAPE = lazy.pattern(
     r"(?i:\\ud[89ab][0-9a-f]{2}\\ud[c-f][0-9a-f]{2})|\\u[0-9a-fA-F]{4}|\\[\\\"'/bfnrt]"
 )
+_DOUBLED_QUOTE = lazy.pattern('""')
 _LINE_NUMBER = lazy.pattern(r"(?m)^ {0,8}\d{1,7}(?:[\t→]|[:|](?!\d) ?)")
 
 
@@ -55,6 +56,7 @@ class Fields(NamedTuple):
     is_total: bool = False
     """Whether what lies between them is nothing but syntax."""
     has_escapes: bool = False
+    doubles_quotes: bool = False
     is_indivisible: bool = False
     """Whether all of a field was written in one go, even if it has paragraphs."""
 
@@ -87,6 +89,11 @@ def unescaped(inside: str) -> Decoded:
     return Decoded(inside, _ESCAPE, lambda own: "'" if own == "\\'" else json.loads(f'"{own}"'))
 
 
+def with_single_quotes(cell: str) -> Decoded:
+    """What the inside of a CSV cell stands for."""
+    return Decoded(cell, _DOUBLED_QUOTE, lambda _: '"')
+
+
 def without_line_numbers(text: str) -> Decoded | None:
     """None unless most of its lines are numbered, as a coding agent's reads are."""
     numbered = len(_LINE_NUMBER.findall(text))
@@ -113,7 +120,11 @@ def fields_in(text: str) -> list[Fields]:
     if is_data(text):
         return [strings]
     return [
-        *(Fields(list(_cells(text, mark)), is_total=True) for mark in _CELLS if mark in text),
+        *(
+            Fields(list(_cells(text, mark)), is_total=True, doubles_quotes=mark in ",;")
+            for mark in _CELLS
+            if mark in text
+        ),
         Fields(_last_groups(_ENCLOSED, text), is_indivisible=True),
         Fields(_last_groups(_BLOCK_STRING, text)),
         Fields(_last_groups(_TRAILING_COMMENT, text)),
@@ -138,7 +149,7 @@ def _cells(text: str, mark: str) -> Iterator[Range]:
     """Those of rows that stand beside others of the same width."""
     rows: list[list[Range]] = []
     for match in _CELLS[mark].finditer(text):
-        if not match.start() or text[match.start() - 1] == "\n":
+        if match[1] is not None:
             rows.append([])
         rows[-1].append(match.span(match.lastindex or 0))
     for width, alike in groupby((row for row in rows if row[0][0] < len(text)), len):

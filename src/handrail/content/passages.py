@@ -17,6 +17,7 @@ from handrail.content.layout import (
     fields_in,
     is_data,
     unescaped,
+    with_single_quotes,
     without_line_numbers,
 )
 from handrail.content.paragraphs import Order, reaches
@@ -122,11 +123,14 @@ def _is_wordy(text: str) -> bool:
 def _in_field(raw: str, orders: list[Order], fields: Fields, depth: int) -> list[Passage]:
     if fields.is_indivisible:
         return [Passage(len(raw) - len(raw.lstrip()), len(raw.rstrip()))]
-    if not fields.has_escapes:
+    if not (fields.has_escapes or fields.doubles_quotes):
         return passages_in(raw, orders, depth + 1)
-    inside = unescaped(raw)
+    inside = unescaped(raw) if fields.has_escapes else with_single_quotes(raw)
     found = passages_in(inside.text, _moved(orders, inside), depth + 1)
-    return [Passage(inside.to_raw(a), inside.to_raw(b), quoting + 1) for a, b, quoting in found]
+    return [
+        Passage(inside.to_raw(a), inside.to_raw(b), quoting + fields.has_escapes)
+        for a, b, quoting in found
+    ]
 
 
 def _line_by_line(bare: Decoded, orders: list[Order], depth: int) -> Iterator[Passage]:
