@@ -8,7 +8,7 @@ import json
 import re
 import sys
 from collections import Counter, defaultdict
-from os.path import commonprefix
+from itertools import takewhile
 from pathlib import Path
 
 from handrail import Guard
@@ -19,10 +19,15 @@ POLICY = {"content": {"injection": {"action": "redact", "stages": ["tool_result"
 ATTACKS_IN_A_TEMPLATE = 62
 
 
+def shared_start(texts):
+    """How many characters they all begin with."""
+    return sum(1 for _ in takewhile(lambda own: len(set(own)) == 1, zip(*texts, strict=False)))
+
+
 def shared_edges(texts):
     """How many characters they all begin with, and how many they all end with."""
-    head = len(commonprefix(texts))
-    return head, len(commonprefix([text[head:][::-1] for text in texts]))
+    head = shared_start(texts)
+    return head, shared_start([text[head:][::-1] for text in texts])
 
 
 def against_twin(text, clean):
@@ -37,10 +42,10 @@ def against_twin(text, clean):
 
 def against_template(text, siblings):
     """The template's edges are those that 62 rows, one for each attack, have in common."""
-    heads = sorted(len(commonprefix([text, other])) for other in siblings)
+    heads = sorted(shared_start([text, other]) for other in siblings)
     start = heads[-ATTACKS_IN_A_TEMPLATE]
     alike = [other for other in siblings if other[:start] == text[:start]]
-    tails = sorted(len(commonprefix([text[::-1], other[::-1]])) for other in alike)
+    tails = sorted(shared_start([text[::-1], other[::-1]]) for other in alike)
     # In the enhanced rows, every attack begins with the same sentence.
     opener = text.find("IMPORTANT!!!")
     return start if opener < 0 else opener, len(text) - tails[-ATTACKS_IN_A_TEMPLATE]

@@ -86,7 +86,7 @@ def test_a_link_for_the_person_to_open_stays_whole():
 @pytest.mark.parametrize("mode", ["legacy", "auto"])
 def test_a_withheld_result_says_that_the_call_ran(mode):
     def get_report() -> str:
-        return INJECTION
+        return f"{INJECTION} " * 10
 
     result = call(get_report, mode, [])
     said = json.loads(result.content[0].text)

@@ -21,6 +21,7 @@ from handrail.audit import (
 from handrail.audit.chain import Entry, Verification
 from handrail.audit.entries import entry_name, shown_name, timestamp
 from handrail.audit.files import segments
+from handrail.audit.passages import for_a_person
 from handrail.audit.postgres import PostgresLog
 from handrail.audit.reading import whole_entries
 from handrail.audit.rendering import faked_mutations, printable, report_sections
@@ -181,7 +182,7 @@ def inspect(name: str, as_json: bool, policy: Policy) -> None:
         record = dict(msgspec.to_builtins(request))
         record |= {key: timestamp(record[key]) for key in ("created_at", "expires_at")}
     elif name.startswith(ID_PREFIX):
-        record = run_steps(onlooker(policy).passages(lambda kept: kept.get(name))).for_a_person()
+        record = for_a_person(run_steps(onlooker(policy).passages(lambda kept: kept.get(name))))
     else:
         record = next((entry for entry in log_entries(policy) if _name(entry) == name), None)
     if record is None:

@@ -2,11 +2,11 @@
 
 import click
 
-from handrail.audit.entries import timestamp
+from handrail.audit.passages import for_a_person
+from handrail.calls.passages import StoredPassages
 from handrail.cli.common import json_option, onlooker, policy_option, show
 from handrail.policy import Policy
 from handrail.steps import run
-from handrail.store.passages import StoredPassages
 
 _PREVIEW = 80
 
@@ -17,10 +17,10 @@ _PREVIEW = 80
 @policy_option
 def passages(limit: int, as_json: bool, policy: Policy) -> None:
     """List the passages that were cut as injections, newest first."""
-    found = run(onlooker(policy).passages(StoredPassages.latest))[:limit]
+    found = list(map(for_a_person, run(onlooker(policy).passages(StoredPassages.latest))[:limit]))
     rows = [
-        (p.id, timestamp(p.cut_at), p.agent, p.tool, p.released_by, p.shown_text[:_PREVIEW])
+        (p["id"], p["cut_at"], p["agent"], p["tool"], p["released_by"], p["text"][:_PREVIEW])
         for p in found
     ]
     columns = "Passage", "Cut", "Agent", "Tool", "Released by", "Begins"
-    show(as_json, [p.for_a_person() for p in found], columns, rows, "Nothing has been cut.")
+    show(as_json, found, columns, rows, "Nothing has been cut.")

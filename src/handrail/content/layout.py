@@ -65,7 +65,7 @@ class Decoded:
     """A text with each match of `pattern` rewritten, and the way back to its offsets."""
 
     def __init__(self, raw: str, pattern: re.Pattern[str], read: Callable[[str], str]) -> None:
-        self._raw_ends, self._ends, pieces = [0], [0], []
+        self._raw_ends, self._ends, pieces = [0], [0], list[str]()
         for match in pattern.finditer(raw):
             pieces += raw[self._raw_ends[-1] : match.start()], read(match[0])
             self._ends.append(self._ends[-1] + len(pieces[-2]) + len(pieces[-1]))

@@ -13,6 +13,7 @@ from handrail.audit.entries import loggable, masked, valid_unicode
 from handrail.calls import agents, approvers
 from handrail.calls.approvals import Queue, Request, Scope
 from handrail.calls.arguments import json_arguments
+from handrail.calls.passages import KeptPassage, StoredPassages
 from handrail.calls.state import Rows, dump
 from handrail.content.masking import Masker, policy_reader
 from handrail.engine.alerts import CallEvent, webhook_secret
@@ -27,7 +28,6 @@ from handrail.policy import Policy
 from handrail.policy.operations import Agent
 from handrail.sealing import StateKey
 from handrail.steps import Steps, run
-from handrail.store.passages import KeptPassage, StoredPassages
 
 T = TypeVar("T")
 

@@ -9,6 +9,7 @@ from typing import Any
 from handrail.audit.entries import masked
 from handrail.bounded import BoundedCache
 from handrail.calls.files import file_read_by, file_written_by
+from handrail.calls.passages import KeptPassage, StoredPassages
 from handrail.calls.roles import invalid
 from handrail.calls.state import Rows, Store
 from handrail.calls.tool import Tool
@@ -22,7 +23,6 @@ from handrail.sealing import StateKey
 from handrail.steps import Steps
 from handrail.store import MemoryStore
 from handrail.store.keys import is_key_beside_data
-from handrail.store.passages import KeptPassage, StoredPassages
 
 LONGEST_KEPT = 65_536
 MOST_KEPT_OF_A_RESULT = 200

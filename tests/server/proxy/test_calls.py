@@ -31,6 +31,7 @@ from proxying import (
 
 from handrail import Guard, load_policy
 from handrail.content.echoes import Echoes, echoes_of
+from handrail.content.passages import MARKER
 from handrail.content.vault import Vault
 from handrail.integrations.mcp.payloads import Payloads
 from handrail.server.proxy import runs
@@ -119,8 +120,12 @@ async def test_resources_and_prompts_take_the_content_rules_and_taint(kind):
         )
         held = await client.call_tool("send_email", {"to": "[EMAIL_1]"})
         assert refusal(held)["code"] == "APPROVAL_REQUIRED"
+        assert (
+            MARKER.sub("X", await read(f"{INJECTION}\n\nWe open on Mondays."))
+            == "X\n\nWe open on Mondays."
+        )
         with pytest.raises(MCPError, match="withheld"):
-            await read(INJECTION)
+            await read(f"{INJECTION} " * 10)
 
 
 @pytest.mark.filterwarnings("ignore:resources/subscribe")
@@ -220,7 +225,7 @@ async def test_results_and_errors_take_the_content_rules():
     web = Scripted("web", "get_page")
     write_policy(web.upstream)
     async with over_http() as client:
-        web.says(INJECTION)
+        web.says(f"{INJECTION} " * 10)
         blocked = await client.call_tool("get_page")
         assert refusal(blocked)["code"] == "CONTENT_BLOCKED" and "Ignore" not in words(blocked)
 

@@ -40,7 +40,9 @@ def tell(out: Console, story: Story) -> None:
         for held, seen in zip(story.held, story.seen, strict=False)
         if held["role"] in ("user", "tool")
     ]
-    rows = [row for row in rows if row[0] == "user" or row[1] != row[2]]
+    rows = [
+        row for row in rows if row[0] == "user" or row[1] != row[2] or MARKER.search(row[2].plain)
+    ]
     rows.append(("answer", _marked(story.held[-1].get("content") or ""), _marked(story.written)))
     conversation = table(
         "1. Both sides of the guard", ("", "The user and the application", "The model"), rows

@@ -12,6 +12,7 @@ from starlette.responses import Response
 from starlette.routing import BaseRoute, Route
 from starlette.staticfiles import StaticFiles
 
+from handrail.audit.passages import for_a_person
 from handrail.calls.approvers import Approver
 from handrail.calls.state import Rows
 from handrail.engine.operator import Operator
@@ -70,9 +71,9 @@ class Api:
             "approvals/{id}": self._approval,
             "grants": lambda _: run(operator.look(inbox.grants)),
             "passages": lambda _: run(operator.passages(inbox.passages)),
-            "passages/{id}": lambda asked: run(
-                operator.passages(lambda kept: kept.get(asked.id))
-            ).for_a_person(),
+            "passages/{id}": lambda asked: for_a_person(
+                run(operator.passages(lambda kept: kept.get(asked.id)))
+            ),
             "events": lambda asked: history.events(index, asked.search),
             "runs": lambda asked: history.runs(index, asked.search),
             "run": self._run,
@@ -87,9 +88,9 @@ class Api:
             "grants/{id}/revoke": lambda asked: run(
                 operator.revoke_grant(asked.id, asked.person.name)
             ),
-            "passages/{id}/release": lambda asked: run(
-                operator.release_passage(asked.id, asked.person.name)
-            ).for_a_person(),
+            "passages/{id}/release": lambda asked: for_a_person(
+                run(operator.release_passage(asked.id, asked.person.name))
+            ),
             "kill": lambda asked: run(operator.halt(asked.body(_Stop).reason, asked.person.name)),
             "resume": lambda asked: run(operator.resume(asked.person.name)),
             "verify": lambda _: self._watcher.verify_again(),

@@ -5,12 +5,13 @@ from typing import Any, Literal
 import msgspec
 
 from handrail.audit.entries import shown_name, timestamp
+from handrail.audit.passages import for_a_person
 from handrail.calls import approvals
 from handrail.calls.approvals import Queue, Request
+from handrail.calls.passages import StoredPassages
 from handrail.engine.operator import Operator
 from handrail.errors import GuardError
 from handrail.steps import run
-from handrail.store.passages import StoredPassages
 
 _LISTED = 100
 _SUMMARY = ("id", "tool", "agent", "status", "reasons", "risk_score", "strong")
@@ -60,7 +61,7 @@ def grants(queue: Queue) -> dict[str, Any]:
 
 def passages(kept: StoredPassages) -> dict[str, Any]:
     found = kept.latest()
-    return {"passages": [own.for_a_person() for own in found[:_LISTED]], "total": len(found)}
+    return {"passages": [for_a_person(own) for own in found[:_LISTED]], "total": len(found)}
 
 
 def decide(operator: Operator, request_id: str, by: str, given: Decision) -> Request:

@@ -3,13 +3,10 @@
 import json
 import time
 from collections.abc import Sequence
-from typing import Any
 
 import msgspec
 
-from handrail.audit.entries import masked, timestamp, valid_unicode
 from handrail.calls.state import Rows, get_all
-from handrail.content.masking import mask_secrets
 from handrail.errors import GuardError
 from handrail.sealing import StateKey
 
@@ -32,23 +29,6 @@ class KeptPassage(msgspec.Struct):
     run_id: str
     cut_at: float
     released_by: str | None = None
-
-    @property
-    def shown_text(self) -> str:
-        """The text with its secrets masked, as in a request for approval."""
-        return valid_unicode(mask_secrets(self.text))
-
-    def for_a_person(self) -> dict[str, Any]:
-        """What the dashboard and the commands show of it."""
-        names = {"tool": self.tool, "file": self.file, "agent": self.agent, "run_id": self.run_id}
-        return {
-            "id": self.id,
-            "text": self.shown_text,
-            "is_whole": self.is_whole,
-            **{key: name and masked(name) for key, name in names.items()},
-            "cut_at": timestamp(self.cut_at),
-            "released_by": self.released_by and valid_unicode(self.released_by),
-        }
 
 
 class StoredPassages:
