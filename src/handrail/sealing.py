@@ -36,7 +36,7 @@ class StateKey:
 
     def seal(self, name: str | bytes, plain: bytes) -> bytes:
         nonce = os.urandom(_NONCE_BYTES)
-        return _FORMAT + nonce + self._cipher(name).encrypt(nonce, plain, _FORMAT)
+        return _FORMAT + nonce + _cipher(self._secret, name).encrypt(nonce, plain, _FORMAT)
 
     def open(self, name: str | bytes, sealed: bytes) -> bytes | None:
         """None if it was sealed with another secret or name, or is damaged."""
@@ -50,17 +50,14 @@ class StateKey:
             )
         nonce, text = sealed[1:HEADER_BYTES], sealed[HEADER_BYTES:]
         try:
-            return self._cipher(name).decrypt(nonce, text, sealed[:1])
+            return _cipher(self._secret, name).decrypt(nonce, text, sealed[:1])
         except (InvalidTag, ValueError):
             return None
 
-    def _cipher(self, name: str | bytes) -> "AESGCM":
-        data = name.encode(errors="surrogatepass") if isinstance(name, str) else name
-        return _cipher(hmac.digest(self._secret, data, "sha256"))
-
 
 @lru_cache(maxsize=256)
-def _cipher(key: bytes) -> "AESGCM":
+def _cipher(secret: bytes, name: str | bytes) -> "AESGCM":
     from cryptography.hazmat.primitives.ciphers.aead import AESGCM
 
-    return AESGCM(key)
+    data = name.encode(errors="surrogatepass") if isinstance(name, str) else name
+    return AESGCM(hmac.digest(secret, data, "sha256"))
