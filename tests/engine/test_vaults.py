@@ -248,3 +248,12 @@ def test_a_running_guard_moves_to_the_key_of_a_new_state_folder():
     shutil.rmtree(".handrail")
     guard.new_session(run_id="new").scan(OTHER_EMAIL)
     assert Guard().new_session(run_id="new").restore("[EMAIL_1]") == OTHER_EMAIL
+
+
+def test_an_emptied_key_file_is_named_and_not_replaced():
+    Guard(STORED).new_session(run_id="r").scan(EMAIL)
+    Path(".handrail/vault.key").write_text("")
+    with pytest.raises(PolicyError, match=r"vault\.key is shorter") as refusal:
+        Guard(STORED).new_session(run_id="r").scan(EMAIL)
+    assert "backup" in refusal.value.fix
+    assert Path(".handrail/vault.key").read_text() == ""

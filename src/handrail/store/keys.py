@@ -37,9 +37,18 @@ def find_key(settings: State, store: Store) -> StateKey | None:
         return checked_key(os.fsencode(given).strip())
     if isinstance(store, InFile):
         file = store.path.with_name("vault.key")
-        return checked_key(file.read_text("utf-8-sig").strip()) if file.exists() else None
+        return _key_in(file) if file.exists() else None
     stored = store.read(lambda rows: rows.get(_KEY_ROW)[0])
     return StateKey(stored) if stored else None
+
+
+def _key_in(file: Path) -> StateKey:
+    if len(secret := file.read_text("utf-8-sig").strip().encode()) < _SHORTEST_KEY:
+        raise PolicyError(
+            f"The vault key in {file} is shorter than {_SHORTEST_KEY} characters.",
+            "Restore the file from a backup. A new key cannot open the runs that are stored.",
+        )
+    return StateKey(secret)
 
 
 def make_key(settings: State, store: Store) -> StateKey:
