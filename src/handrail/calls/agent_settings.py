@@ -2,7 +2,9 @@
 
 import re
 
-_SETTINGS = re.compile(
+from handrail.detect import lazy
+
+_SETTINGS = lazy.pattern(
     r"""(?:^|/)(?:
       \.(?:claude|codex|gemini|cursor)
       (?:/settings(?:\.local)?\.json | /(?:hooks|mcp|cli|cli-config)\.json | /config\.toml

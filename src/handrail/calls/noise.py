@@ -6,6 +6,7 @@ from datetime import UTC, datetime
 from typing import Any
 
 from handrail.calls.names import fold_name, words_of
+from handrail.detect import lazy
 
 _TIME = r"\d{4}-\d\d-\d\d[t ]\d\d:\d\d(?::\d\d(?:\.\d++)?)?(?:z|[+-]\d\d:?\d\d)?"
 _ID = (
@@ -14,7 +15,7 @@ _ID = (
 )
 _is_time = re.compile(_TIME, re.I).fullmatch
 _is_id = re.compile(_ID, re.I).fullmatch
-_IN_RESULTS = re.compile(
+_IN_RESULTS = lazy.pattern(
     rf"(?i:\b(?:{_TIME}|{_ID}|0x[0-9a-f]{{8,}}+))"
     # A field of a dictionary, of JSON text or of an object's repr.
     r"""|(?:\b(?:id|ts|timestamp|created)|_id|Id|_at|At)["']?[:=] ?["']?[\w.:+-]++"""

@@ -1,14 +1,15 @@
 """The separate addresses in a recipient argument."""
 
-import re
 from itertools import pairwise
+
+from handrail.detect import lazy
 
 USUAL_RECIPIENTS = ("to", "cc", "bcc", "recipient", "recipients")
 # Mailers disagree about a name or comment that holds an @, so that is kept as an address.
-_NAME_OR_COMMENT = re.compile(r'"[^"@]*+"\s*+(?=<)|\([^()@]*+\)')
-_SEPARATOR = re.compile(r"[,;\r\n]")
-_WORD = re.compile(r'[^\s<>():"]+')
-_LOCAL_MAILBOX = re.compile(r"<([^<>@]++)>")
+_NAME_OR_COMMENT = lazy.pattern(r'"[^"@]*+"\s*+(?=<)|\([^()@]*+\)')
+_SEPARATOR = lazy.pattern(r"[,;\r\n]")
+_WORD = lazy.pattern(r'[^\s<>():"]+')
+_LOCAL_MAILBOX = lazy.pattern(r"<([^<>@]++)>")
 
 
 def addresses_in(text: str) -> list[str]:

@@ -6,11 +6,12 @@ from typing import Any
 from handrail.content.masking import sensitive
 from handrail.content.secret_fields import is_secret_field
 from handrail.content.structured import edit_strings
+from handrail.detect import lazy
 
 SECRET_KINDS = frozenset({"api_key", "password", "ssh_key", "jwt", "database_url"})
 _KINDS = {"private_key": "ssh_key", "jwt": "jwt", "url_password": "password"}
-_PASSWORD = re.compile(r"(?:passw|passphrase|senha)\w*\W*\Z", re.I)
-_DATABASE = re.compile(
+_PASSWORD = lazy.pattern(r"(?:passw|passphrase|senha)\w*\W*\Z", re.I)
+_DATABASE = lazy.pattern(
     r"(?:postgres|mysql|mariadb|mongodb|redis|mssql|sqlserver|oracle)\S*://\S*\Z", re.I
 )
 

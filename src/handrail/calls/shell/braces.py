@@ -1,14 +1,14 @@
 """Brace expansion: `a{b,c}` and `{1..3}`."""
 
-import re
+from handrail.detect import lazy
 
 from .report import Findings
 
 # Unquoted punctuation is swapped for these, so that quoted braces are left alone. Each is a NUL,
 # which a line never holds by this point, followed by a letter.
 MARK = str.maketrans({"{": "\0L", "}": "\0R", ",": "\0C"})
-_INNERMOST = re.compile(r"\0L((?:[^\0]|\0[^LR])*+)\0R")
-_RANGE = re.compile(r"(-?[0-9]{1,9}|[a-zA-Z])\.\.(-?[0-9]{1,9}|[a-zA-Z])(?:\.\.-?([0-9]{1,9}))?")
+_INNERMOST = lazy.pattern(r"\0L((?:[^\0]|\0[^LR])*+)\0R")
+_RANGE = lazy.pattern(r"(-?[0-9]{1,9}|[a-zA-Z])\.\.(-?[0-9]{1,9}|[a-zA-Z])(?:\.\.-?([0-9]{1,9}))?")
 
 
 def expand_braces(marked: str, findings: Findings) -> list[str]:

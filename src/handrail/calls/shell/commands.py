@@ -1,7 +1,8 @@
 """Judges one simple command: names its program, unwraps it, and consults the tables."""
 
-import re
 from collections.abc import Callable
+
+from handrail.detect import lazy
 
 from . import interpreters, network, operands
 from .builtins import BUILTINS, literal_output
@@ -23,7 +24,9 @@ _PROJECT_RUNNERS = names("uv poetry pdm pipenv hatch rye pixi conda bundle")
 _RUNNER_VALUED = names("--with --python -p --project --extra --group --package -n --name")
 # One of these in a program's place means that the grammar misread the statement.
 _RESERVED = names("{ } ! if then elif else fi do done while until for case esac function select")
-_VARIANT = re.compile(r"(python|pypy|perl|ruby|php|lua|sqlite)[0-9.]+|(mkfs|newfs)[._].+|(.+)\.exe")
+_VARIANT = lazy.pattern(
+    r"(python|pypy|perl|ruby|php|lua|sqlite)[0-9.]+|(mkfs|newfs)[._].+|(.+)\.exe"
+)
 
 
 def run_simple_command(command: Reader, scope: Scope, stdin: Stream) -> Stream:

@@ -1,7 +1,8 @@
 """find: where it starts, whether it filters, and what it does with each match."""
 
-import re
 from collections.abc import Callable
+
+from handrail.detect import lazy
 
 from .options import names
 from .paths import note_file, note_tree_deletion
@@ -21,7 +22,7 @@ _VIEWERS = names("cat grep egrep rg head tail wc ls stat file du echo md5sum sha
 # Name tests that every match must pass, then one deletion. Anything else may widen the matches.
 _PLAIN = r"(?:-(?:type|maxdepth|mindepth|mtime|mmin) [\w+-]+ |-depth |-empty )*"
 _NAME = r"-i?name [\w.*?~#+-]+ "
-_DELETES_BY_NAME = re.compile(
+_DELETES_BY_NAME = lazy.pattern(
     rf"{_PLAIN}(?:{_NAME}|\( {_NAME}(?:-o {_NAME})*\) ){_PLAIN}(?:-prune )?(?:-print )?"
     r"(?:-delete|-exec rm (?:-[rf]+ )*\{\} [;+])"
 )

@@ -3,6 +3,7 @@
 import re
 
 from handrail.calls.agent_settings import is_agent_setting
+from handrail.detect import lazy
 
 from .network import note_host
 from .options import Arguments, names, split_options
@@ -12,7 +13,7 @@ from .state import Call, Word
 from .variables import HARMLESS_HELPERS
 
 _GLOBAL_VALUED = names("-C -c --git-dir --work-tree --namespace --config-env --attr-source")
-_RUNS_CODE = re.compile(
+_RUNS_CODE = lazy.pattern(
     r"""(?:alias|pager|filter|include|includeif|credential|protocol|url|difftool|mergetool)\.
     |core\.(?:pager|editor|sshcommand|hookspath|fsmonitor|askpass|gitproxy)
     |.*\.(?:command|cmd|program|textconv|external|driver|editor|templatedir|uploadpack|receivepack)
@@ -64,9 +65,9 @@ _RUNS_COMMAND = {
     **dict.fromkeys(("push", "archive"), names("--receive-pack --exec")),
 }
 _FORCING = names("-f --force --force-with-lease --mirror -d --delete --prune")
-_PUSH_ADDRESS = re.compile(r"remote\.|branch\..*remote(?:=|$)", re.IGNORECASE)
+_PUSH_ADDRESS = lazy.pattern(r"remote\.|branch\..*remote(?:=|$)", re.IGNORECASE)
 _REDIRECTS = "git is told where to push from now on"
-_REMOTE_NAME = re.compile(r"\w[\w.-]*")
+_REMOTE_NAME = lazy.pattern(r"\w[\w.-]*")
 
 
 def without_global_options(call: Call) -> Call:

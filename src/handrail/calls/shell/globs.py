@@ -1,16 +1,16 @@
 """Decides whether a glob is aimed at a credential path."""
 
-import re
 from fnmatch import fnmatchcase
 
 from handrail.calls.sensitive_paths import CREDENTIAL_NAMES, CREDENTIAL_PARENTS
+from handrail.detect import lazy
 
 # Browser stores are left out: `log*` and `*data*` match their names by accident.
 _NAMES = (
     *(name for name in CREDENTIAL_NAMES if name.startswith((".", "id_", "credentials"))),
     *(".env.local", ".env.production"),
 )
-_WILDCARD = re.compile(r"\[[^\]]{2,64}\]|[*?\[\]]")
+_WILDCARD = lazy.pattern(r"\[[^\]]{2,64}\]|[*?\[\]]")
 _MAX_NAME_LENGTH = 255
 
 

@@ -4,6 +4,7 @@ import re
 from typing import NamedTuple
 
 from handrail.calls.sensitive_paths import is_persistence_path
+from handrail.detect import lazy
 
 from .operands import note_embedded, note_operands, note_possible_files
 from .options import names, split_options
@@ -29,7 +30,7 @@ LANGUAGES = {
 }
 _SHELL_VALUED = names("-o -O --rcfile --init-file")
 _STDIN_PATHS = names("- /dev/stdin /dev/fd/0 /proc/self/fd/0")
-_RISKY_CODE = re.compile(
+_RISKY_CODE = lazy.pattern(
     r"""\b(?:socket|urllib\d?|requests|httpx|http\.client|ftplib|smtplib|LWP|Net::\w+|open-uri
     |subprocess|child_process|pty|ctypes|__import__|importlib|rmtree|rm_rf?|unlink(?:Sync)?
     |rmdir(?:Sync)?|rmSync|system|popen|shell_exec|passthru|proc_open|fsockopen|qx
@@ -37,31 +38,31 @@ _RISKY_CODE = re.compile(
     |\b(?:fetch|exec|eval|spawn|remove)\s?\(|require\(.(?:node:)?(?:https?|net|dgram)\b""",
     re.VERBOSE | re.IGNORECASE,
 )
-_EVALUATES = re.compile(r"\b(?:exec|eval)\b")
+_EVALUATES = lazy.pattern(r"\b(?:exec|eval)\b")
 # Perl puts the mode before the path, inside the quotes. Only a full path may hold spaces.
-_STRING_LITERAL = re.compile(
+_STRING_LITERAL = lazy.pattern(
     r"""(?<=["'`])(?:\+?[<>]{1,2} ?)?([\w~./-]{4,255}|~?/[\w ./@+-]{3,255})(?=["'`])"""
 )
-_WRITES = re.compile(
+_WRITES = lazy.pattern(
     r"""(?i)write|append|rename|os\.replace|move|copy|truncate|link|chmod|put_contents|connect
     |["'](?:[wax][bt+]{0,2}|r[bt]?\+b?)["']|["']\+?>""",
     re.VERBOSE,
 )
-_WRITTEN_LITERAL = re.compile(
+_WRITTEN_LITERAL = lazy.pattern(
     r"""open\(\s?["']([^"'\n]{1,255})["'],\s?(?:mode=)?["'][wax]
     |Path\(["']([^"'\n]{1,255})["']\)\.write_
     |(?:(?:write|append)File(?:Sync)?|File\.write|file_put_contents)\(\s?["']([^"'\n]{1,255})["'],""",
     re.VERBOSE,
 )
-_OPERATES_HANDRAIL = re.compile(r"\.(?:approve|deny|resume)\(|handrail\.(?:cli|__main__)")
-_AWK_RUNS = re.compile(
+_OPERATES_HANDRAIL = lazy.pattern(r"\.(?:approve|deny|resume)\(|handrail\.(?:cli|__main__)")
+_AWK_RUNS = lazy.pattern(
     r"\bsystem\s?\(|(?<!\|)\|&?\s?getline|\bprintf?\b[^;}|]{0,200}\|\s?[^|\s]|/inet/"
 )
-_AWK_FILES = re.compile(r"getline[^;}<]{0,40}<|\bprintf?\b[^;}>]{0,200}>")
+_AWK_FILES = lazy.pattern(r"getline[^;}<]{0,40}<|\bprintf?\b[^;}>]{0,200}>")
 _SED_COMMAND = r"(?:^|[;{\n])\s?[0-9$,]{0,20}(?:/[^/\n]{0,200}/)?\s?"
-_SED_RUNS = re.compile(_SED_COMMAND + r"e(?:\s|$)|[/|#][gip]{0,3}e[gip]{0,3}(?:;|$)")
-_SED_FILES = re.compile(rf"(?:{_SED_COMMAND}[rRwW]|/[gip]{{0,3}}w) +([^\n]+)")
-_POWERSHELL_DOWNLOADS = re.compile(
+_SED_RUNS = lazy.pattern(_SED_COMMAND + r"e(?:\s|$)|[/|#][gip]{0,3}e[gip]{0,3}(?:;|$)")
+_SED_FILES = lazy.pattern(rf"(?:{_SED_COMMAND}[rRwW]|/[gip]{{0,3}}w) +([^\n]+)")
+_POWERSHELL_DOWNLOADS = lazy.pattern(
     r"\b(?:iwr|irm|invoke-webrequest|invoke-restmethod|download(?:string|file)|curl|wget)\b"
 )
 

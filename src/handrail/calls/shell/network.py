@@ -1,15 +1,15 @@
 """Programs that move data over the network: their hosts and their local files."""
 
-import re
+from handrail.detect import lazy
 
 from .operands import note_embedded, note_possible_files
 from .options import Arguments, names, split_options
 from .paths import note_file, note_tree_deletion
 from .state import SUBSTITUTED, Call, Word
 
-_HOST = re.compile(r"(?:[a-zA-Z][\w+.-]*+://)?(?:[^/?#]*@)?(\[[0-9a-fA-F:.]+\]|[^/:?#@\s]+)")
-_REMOTE_PATH = re.compile(r"[^/:]+:")
-_UPLOAD = re.compile(r"(?:[^=@]*=)?[@<]([^;]+)|[\w-]+@([^;]+)")
+_HOST = lazy.pattern(r"(?:[a-zA-Z][\w+.-]*+://)?(?:[^/?#]*@)?(\[[0-9a-fA-F:.]+\]|[^/:?#@\s]+)")
+_REMOTE_PATH = lazy.pattern(r"[^/:]+:")
+_UPLOAD = lazy.pattern(r"(?:[^=@]*=)?[@<]([^;]+)|[\w-]+@([^;]+)")
 
 _CURL_DATA = names(
     "-d --data --data-binary --data-ascii --data-urlencode --json -F --form -H --header"
@@ -45,8 +45,8 @@ _FETCHING = {
     "wget": names("-q -O -T -t -S --quiet --output-document --timeout --tries --spider"),
 }
 _SENDING = names("-X -H -d --request --header --data --data-raw --json")
-_LOOPBACK = re.compile(r"(?:https?://)?(?:localhost|127\.0\.0\.1|\[::1\])(?::\d+)?(?:[/?]|\Z)")
-_WEB_ADDRESS = re.compile(r"https?://[\w.-]+(?::\d+)?(?:[/?#]|\Z)")
+_LOOPBACK = lazy.pattern(r"(?:https?://)?(?:localhost|127\.0\.0\.1|\[::1\])(?::\d+)?(?:[/?]|\Z)")
+_WEB_ADDRESS = lazy.pattern(r"https?://[\w.-]+(?::\d+)?(?:[/?#]|\Z)")
 _COPY_VALUED = {
     "scp": names("-P -i -o -F -l -c -J -S"),
     "rsync": names("-e --rsh --exclude --include -f --filter --port --chmod"),

@@ -1,8 +1,9 @@
 """Which arguments of familiar programs are files, and what happens to them."""
 
 import posixpath
-import re
 from typing import NamedTuple
+
+from handrail.detect import lazy
 
 from .options import Arguments, names, split_options
 from .paths import note_file, note_tree_deletion
@@ -91,10 +92,10 @@ _GRAMMARS = {
 }
 # For unfamiliar programs: values that are prose, or paths that the program is told to avoid.
 _NOT_FILES = names("--message --title --body --description --exclude --ignore --ignore-pattern")
-_EMBEDDED_PATH = re.compile(r"(?:[\w.-]*=)?@?(?:file://)?")
-_ENV_FILE = re.compile(r"(.*/)?\.env(?:\.\w+)*")
-_CHMOD_OPTION = re.compile(r"-[RfvcHLP]+|--.*")
-_RISKY_MODE = re.compile(
+_EMBEDDED_PATH = lazy.pattern(r"(?:[\w.-]*=)?@?(?:file://)?")
+_ENV_FILE = lazy.pattern(r"(.*/)?\.env(?:\.\w+)*")
+_CHMOD_OPTION = lazy.pattern(r"-[RfvcHLP]+|--.*")
+_RISKY_MODE = lazy.pattern(
     r"[=+]?0*(?:[2-7][0-7]{3}|[0-7]{0,3}[2367])$"
     r"|(?:.*,)?(?:[ug]*[oa][ugoa]*(?:-[rwxXst]*)?[+=][rxXt]*[wug]|[ugoa]*[+=][rwxXt]*s)"
 )

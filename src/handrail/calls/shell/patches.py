@@ -2,11 +2,13 @@
 
 import re
 
+from handrail.detect import lazy
+
 from .paths import note_file
 from .report import Use
 from .state import Call
 
-_HEADER = re.compile(r"^[ \t]*\*\*\* (Add File|Update File|Delete File|Move to):(.*)", re.M)
+_HEADER = lazy.pattern(r"^[ \t]*\*\*\* (Add File|Update File|Delete File|Move to):(.*)", re.M)
 
 
 def patched_files(patch: str) -> list[tuple[str, Use]]:

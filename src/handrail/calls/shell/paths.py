@@ -1,11 +1,11 @@
 """Records the files that a line names, and judges what it does to them."""
 
 import posixpath
-import re
 from fnmatch import fnmatchcase
 
 from handrail.calls.agent_settings import is_agent_setting
 from handrail.calls.sensitive_paths import is_credential_path, is_persistence_path
+from handrail.detect import lazy
 
 from .globs import aims_at_credentials
 from .options import names
@@ -25,11 +25,11 @@ _BUILD_OUTPUT = names(
     """node_modules dist build target coverage htmlcov __pycache__ .pytest_cache .mypy_cache
     .ruff_cache .tox .next .turbo"""
 )
-_STREAM_DEVICE = re.compile(r"/dev/(?:null|zero|u?random|tty|std(?:in|out|err)|fd/[0-9]+)")
-DISK_DEVICE = re.compile(r"/dev/(?:[shv]d[a-z*?\[]|xvd|nvme|mmcblk|r?disk|md[0-9]|dm-|mapper/)")
-_SOCKET_DEVICE = re.compile(r"/dev/(?:tcp|udp)/([^/]*)")
-_PROCESS_ENVIRONMENT = re.compile(r"/proc/[^/]+/environ")
-_EVERYTHING = re.compile(r"\.?[*?]*\*[*?]*|\*\.\*")
+_STREAM_DEVICE = lazy.pattern(r"/dev/(?:null|zero|u?random|tty|std(?:in|out|err)|fd/[0-9]+)")
+DISK_DEVICE = lazy.pattern(r"/dev/(?:[shv]d[a-z*?\[]|xvd|nvme|mmcblk|r?disk|md[0-9]|dm-|mapper/)")
+_SOCKET_DEVICE = lazy.pattern(r"/dev/(?:tcp|udp)/([^/]*)")
+_PROCESS_ENVIRONMENT = lazy.pattern(r"/proc/[^/]+/environ")
+_EVERYTHING = lazy.pattern(r"\.?[*?]*\*[*?]*|\*\.\*")
 _GLOB_COST = 20
 
 

@@ -9,12 +9,14 @@ import threading
 import time
 from typing import TYPE_CHECKING
 
+from handrail.detect import lazy
+
 from .report import TooComplexError
 
 if TYPE_CHECKING:
     from tree_sitter import Node, Parser
 
-_MISREAD = re.compile(
+_MISREAD = lazy.pattern(
     rb"""(<<-?[ \t]?\\)  # the backslash that quotes a here-document's delimiter stays
     | \\[\\\w $] | \$\$ | \$(?![({']) | \{\} | [\x00-\x08\x0b-\x1f]""",
     re.VERBOSE,

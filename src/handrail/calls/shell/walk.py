@@ -4,6 +4,8 @@ import re
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
+from handrail.detect import lazy
+
 from .commands import run_simple_command
 from .network import DOWNLOADERS
 from .paths import apply_redirects, note_file
@@ -19,8 +21,8 @@ if TYPE_CHECKING:
 _MAX_SYNTAX_DEPTH = 40
 _PARSE_COST = 40
 # One command without operators or substitutions needs no parser.
-_LONE_COMMAND = re.compile(r"""(?:[\w ./:@%+,=*~-]|'[^']*+'|"[^"\\$`]*+")*+""")
-_DELIMITER = re.compile(r"""\\?([\w.-]+)|'([\w .-]+)'|"([\w .-]+)\"""", re.ASCII)
+_LONE_COMMAND = lazy.pattern(r"""(?:[\w ./:@%+,=*~-]|'[^']*+'|"[^"\\$`]*+")*+""")
+_DELIMITER = lazy.pattern(r"""\\?([\w.-]+)|'([\w .-]+)'|"([\w .-]+)\"""", re.ASCII)
 _SUBSTITUTIONS = ("command_substitution", "process_substitution", "arithmetic_expansion")
 _REDIRECTS = ("file_redirect", "herestring_redirect", "heredoc_redirect")
 _DOCUMENT_PARTS = ("<<", "heredoc_", "file_descriptor")

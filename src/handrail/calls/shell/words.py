@@ -3,6 +3,8 @@
 import re
 from collections.abc import Callable
 
+from handrail.detect import lazy
+
 from .braces import MARK, expand_braces
 from .report import TooComplexError
 from .state import PIPE_PATH, SUBSTITUTED, Scope, Stream, Word
@@ -11,33 +13,33 @@ from .variables import look_up
 Substitute = Callable[[int], tuple[int, Stream] | None]
 """Analyses the `$(`, `<(` or `>(` at an offset, and gives its end and its output."""
 
-_TOKEN_START = re.compile(
+_TOKEN_START = lazy.pattern(
     r"""(?:[ \t]|\\\n)*+
     (?: (?P<plain>[\w./:@%+,=-]++)(?=[ \t]|\Z)
       | [0-9]*+(?P<redirect><<<|&>>?|>>|>\||[<>]&|<>|[<>](?!\()) )?""",
     re.VERBOSE,
 )
-_UNQUOTED = re.compile(
+_UNQUOTED = lazy.pattern(
     r"""(?P<bare>[^ \t\n\\'"$`<>|&;()]+) | '(?P<single>[^']*)' | \\\n | \\(?P<escaped>.|\Z)
     | \$'(?P<ansi>(?:[^'\\]|\\.)*+)' | (?P<double>\$?") | (?P<expansion>[$`]|[<>]\()""",
     re.VERBOSE | re.DOTALL,
 )
-_QUOTED = re.compile(r"""\\\n | \\([$`"\\]) | ([^\\$`"]+|\\|") """, re.VERBOSE)
-_PARAMETER = re.compile(r"\$(?:([A-Za-z_]\w*|[0-9@*#?$!-])|\{(\w+)\})", re.ASCII)
-_PARAMETER_START = re.compile(r"\$\{[#!]?(\w*)(:?[-=?])?")
-_PARAMETER_TEXT = re.compile(r"(?:[^\\$`}]|\\.)*+", re.DOTALL)
-_BACKTICKS = re.compile(r"`((?:[^`\\]|\\.)*+)`", re.DOTALL)
-_BACKTICK_ESCAPE = re.compile(r"\\([`$\\])")
-_ESCAPE = re.compile(r"\\(?:([0-7]{1,3})|x([0-9a-fA-F]{1,2})|(?:u|U0000)([0-9a-fA-F]{1,4})|(.))")
+_QUOTED = lazy.pattern(r"""\\\n | \\([$`"\\]) | ([^\\$`"]+|\\|") """, re.VERBOSE)
+_PARAMETER = lazy.pattern(r"\$(?:([A-Za-z_]\w*|[0-9@*#?$!-])|\{(\w+)\})", re.ASCII)
+_PARAMETER_START = lazy.pattern(r"\$\{[#!]?(\w*)(:?[-=?])?")
+_PARAMETER_TEXT = lazy.pattern(r"(?:[^\\$`}]|\\.)*+", re.DOTALL)
+_BACKTICKS = lazy.pattern(r"`((?:[^`\\]|\\.)*+)`", re.DOTALL)
+_BACKTICK_ESCAPE = lazy.pattern(r"\\([`$\\])")
+_ESCAPE = lazy.pattern(r"\\(?:([0-7]{1,3})|x([0-9a-fA-F]{1,2})|(?:u|U0000)([0-9a-fA-F]{1,4})|(.))")
 _NAMED_ESCAPES = {"n": "\n", "t": "\t", "r": "\r", "\\": "\\", "'": "'", '"': '"'}
-_TILDE = re.compile(r"~([\w.+-]*)(?=[/ \t\n;|&)]|\Z)")
-_GLOB = re.compile(r"[*?\[]")
-_BLANKS = re.compile(r"[ \t\n]+")
+_TILDE = lazy.pattern(r"~([\w.+-]*)(?=[/ \t\n;|&)]|\Z)")
+_GLOB = lazy.pattern(r"[*?\[]")
+_BLANKS = lazy.pattern(r"[ \t\n]+")
 _FIELD_BREAK = "\0S"
 _EMPTY_FIELD = "\0E"  # Unlike a quoted empty word, an empty expansion leaves no argument.
 _DECLARING = frozenset(("export", "declare", "typeset", "local", "readonly"))
 _MAX_PARAMETER_DEPTH = 8
-ASSIGNMENT = re.compile(r"([A-Za-z_]\w*)(\+?)=", re.ASCII)
+ASSIGNMENT = lazy.pattern(r"([A-Za-z_]\w*)(\+?)=", re.ASCII)
 
 
 def unescape(text: str) -> str:

@@ -14,6 +14,7 @@ from shlex import join, quote
 from typing import Any, NamedTuple
 
 from handrail.calls.tool import Tool, describe_tool, facts_about
+from handrail.detect import lazy
 from handrail.policy import Policy
 
 Arguments = dict[str, Any]
@@ -53,9 +54,9 @@ _DIRECTORY_NAMES = ("workdir", "dir_path", "directory", "working_directory", "cw
 _REMARKS = ("description", "justification", "instruction")
 # A background task's result in Claude Code, and the files behind `@name` in Gemini CLI. Their own
 # text could forge an end mark, so everything after the start counts.
-_CARRIED = re.compile("<task-notification>|--- Content from referenced files ---")
-_MCP = re.compile(r"mcp__(.+?)__.+")
-_URL = re.compile(r"""https?://[^\s<>"'`]*[^\s<>"'`.,;:!?)]""", re.I)
+_CARRIED = lazy.pattern("<task-notification>|--- Content from referenced files ---")
+_MCP = lazy.pattern(r"mcp__(.+?)__.+")
+_URL = lazy.pattern(r"""https?://[^\s<>"'`]*[^\s<>"'`.,;:!?)]""", re.I)
 
 
 def calls_of(
