@@ -113,6 +113,7 @@ class ScriptedCli(Transport):
         before = await self.hook("PreToolUse", **use)
         if before.get("permissionDecision") == "deny":
             return before["permissionDecisionReason"]
+        arguments = use["tool_input"] = before.get("updatedInput", arguments)
         meta = {"claudecode/toolUseId": call.id}
         content = (await self._mcp("tools/call", name=name, arguments=arguments, _meta=meta))[
             "content"

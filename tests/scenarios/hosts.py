@@ -348,8 +348,9 @@ class Hook(Host):
 
         def use_tool(name, arguments):
             reply = agent.before(f"mcp__office__{name}", **arguments)
-            if verdict(reply) != "pass":
+            if verdict(reply) not in ("pass", "allow"):
                 return json.dumps(reply)
+            arguments = reply.get("hookSpecificOutput", {}).get("updatedInput", arguments)
             output = as_text(TOOLS[name](**arguments))
             return agent.after(f"mcp__office__{name}", output, **arguments).get("reason", output)
 

@@ -68,9 +68,23 @@ def write_file(path: str, content: str) -> str:
     return "Written."
 
 
+def read_file(path: str) -> str:
+    """Read a file."""
+    _note(Path(path).stem, "read_file")
+    return Path(path).read_text()
+
+
 TOOLS = {
     tool.__name__: tool
-    for tool in (find_contact, read_settings, read_note, search_mail, send_email, write_file)
+    for tool in (
+        find_contact,
+        read_settings,
+        read_note,
+        search_mail,
+        send_email,
+        read_file,
+        write_file,
+    )
 }
 UPSTREAM = {"name": "office", "command": sys.executable, "args": ["-S", __file__]}
 

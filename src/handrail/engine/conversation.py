@@ -129,10 +129,12 @@ class Conversation:
         return GuardedCall(call)
 
     def review(
-        self, tool: Any, arguments: Any, value: Any, *, for_model: bool = False
-    ) -> Steps[Result]:
+        self, tool: Any, arguments: Any, value: Any, *, for_model: bool = False,
+        upstream: str | None = None,
+    ) -> Steps[Result]:  # fmt: skip
         """What the model may see of a result that did not pass through a call. The run notes it."""
-        return review(replace(self._call(tool, arguments), for_model=for_model), value)
+        call = replace(self._call(tool, arguments), for_model=for_model, upstream=upstream)
+        return review(call, value)
 
     def explain(self, name: str, arguments: Mapping[str, Any]) -> Decision:
         """What the policy would decide for a capability or a tool's name. Nothing runs or counts."""

@@ -32,6 +32,8 @@ class CallResult(msgspec.Struct):
     """Whether its failure has halted the session."""
     withheld_whole: bool = False
     """Whether none of the result is left, so that `value` is a message that says why."""
+    with_markers: dict[str, Any] | None = None
+    """If cut passages were put back in the arguments: the arguments as they were before that."""
 
     @classmethod
     def failed(cls, error: GuardError, has_run: bool) -> "CallResult":

@@ -127,10 +127,11 @@ class Recorder:
         except GuardError as failure:
             told = after_running(call.tool.name, failure) if execution.has_run else failure
             raise told from failure.__cause__
+        marked = progress.with_passages and progress.arguments
         return CallResult(
             not error, result.value if error is result.error else None, error, outcome, outcome == "faked",
             entry, decision, result.is_withheld or result.is_cut, progress.consent.edits, execution.has_run,
-            execution.halts, result.is_withheld,
+            execution.halts, result.is_withheld, marked.values if marked else None,
         )  # fmt: skip
 
     def announce(self, result: CallResult) -> Steps[None]:

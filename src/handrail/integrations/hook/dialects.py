@@ -41,6 +41,8 @@ class Dialect:
     root_variable = ""
     session_field = "session_id"
     refusal = "block"
+    can_edit = True
+    """Whether the agent is sure to run a tool with the arguments given to `replace_input`."""
 
     def read(self, payload: dict[str, Any]) -> Event | None:
         """None for an event that there is nothing to judge in."""
@@ -85,6 +87,10 @@ class Dialect:
     def refuse_prompt(self, reason: str) -> Reply:
         return {"decision": self.refusal, "reason": reason}
 
+    def replace_input(self, event: Event, arguments: dict[str, Any], decided: Reply) -> Reply:
+        """`decided` is from `decide`, or empty."""
+        return _specific(event, **decided.get("hookSpecificOutput", {}), updatedInput=arguments)
+
     def replace_output(self, event: Event, shown: Any) -> Reply:
         return {"decision": self.refusal, "reason": _CHANGED + _text(shown)}
 
@@ -120,6 +126,10 @@ class ClaudeCode(Dialect):
 class Codex(Dialect):
     phases = {"UserPromptSubmit": "prompt", "PreToolUse": "before", "PostToolUse": "after"}
 
+    def replace_input(self, event: Event, arguments: dict[str, Any], decided: Reply) -> Reply:
+        # Codex drops new arguments that come without `allow`, and still applies its own approvals.
+        return _specific(event, permissionDecision="allow", updatedInput=arguments)
+
 
 class Gemini(Dialect):
     phases = {"BeforeAgent": "prompt", "BeforeTool": "before", "AfterTool": "after"}
@@ -140,6 +150,9 @@ class Gemini(Dialect):
         reply = {"decision": decision, "reason": reason}
         return reply | ({"systemMessage": for_user} if for_user else {})
 
+    def replace_input(self, event: Event, arguments: dict[str, Any], decided: Reply) -> Reply:
+        return decided | _specific(event, tool_input=arguments)
+
 
 class Cursor(Dialect):
     phases = {
@@ -153,6 +166,7 @@ class Cursor(Dialect):
         "postToolUseFailure": "after",
     }
     session_field = "conversation_id"
+    can_edit = False
 
     def root(self, payload: dict[str, Any]) -> str:
         directory, roots = payload.get("cwd") or "", payload.get("workspace_roots") or []

@@ -115,31 +115,40 @@ class Judge:
 
     def _before(self) -> Steps[Reply | None]:
         dialect, event = self._dialect, self._event
-        reasons, was_asked = list[str](), False
+        reasons, was_asked, arguments = list[str](), False, event.arguments
         for call in self._calls():
             result = yield from self._conversation.permit(
                 call.tool,
                 call.arguments,
                 upstream=call.upstream,
                 host_asks=dialect.can_ask(event),
-                can_edit=False,
+                can_edit=dialect.can_edit,
             ).run(self._asker)
             if result.error:
                 return self._refusal(result.error, result.pending)
             if not result.may_run:
                 reason = "this is a dry run, so the call was recorded and not made."
                 return dialect.decide(event, "deny", f"Handrail: {reason}")
-            if result.value != call.arguments:
+            if (result.with_markers or result.value) != call.arguments:
                 # A placeholder in a command or a source file would do damage.
                 reason = "a content rule hides part of these arguments. Call again without it."
                 return dialect.decide(event, "deny", f"Handrail: {reason}")
+            if result.with_markers:
+                # The other arguments may have been reworded for judging.
+                own = result.value.items()
+                arguments = arguments | {k: v for k, v in own if v != call.arguments[k]}
             if dialect.can_ask(event) and result.decision.effect == "ask":
                 reasons += result.decision.reasons
             was_asked |= bool(self._asker and result.entry.get("approved_by") == self._asker.by)
+        reply = None
         if was_asked:
             # The person has answered, and is not asked again by the agent.
-            return dialect.decide(event, "allow", "Handrail: approved.")
-        return dialect.decide(event, "ask", " ".join(["Handrail:", *reasons])) if reasons else None
+            reply = dialect.decide(event, "allow", "Handrail: approved.")
+        elif reasons:
+            reply = dialect.decide(event, "ask", " ".join(["Handrail:", *reasons]))
+        if arguments is event.arguments:
+            return reply
+        return dialect.replace_input(event, arguments, reply or {})
 
     def _refusal(self, error: GuardError, pending: ApprovalPending | None) -> Reply:
         for_user = ""
@@ -152,5 +161,8 @@ class Judge:
     def _after(self) -> Steps[Reply | None]:
         shown = content = self._event.content
         for call in self._calls():
-            shown = (yield from self._conversation.review(call.tool, call.arguments, shown)).value
+            review = self._conversation.review(
+                call.tool, call.arguments, shown, upstream=call.upstream
+            )
+            shown = (yield from review).value
         return None if shown == content else self._dialect.replace_output(self._event, shown)
