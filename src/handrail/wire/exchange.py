@@ -12,7 +12,7 @@ from handrail.content.verdict import Report
 from handrail.policy.content import Stage
 from handrail.steps import Steps
 from handrail.wire.history import History, ProposedCall
-from handrail.wire.slots import Json
+from handrail.wire.slots import Json, Slot
 
 
 class ToolFacts(msgspec.Struct, frozen=True):
@@ -63,6 +63,10 @@ class Exchange(msgspec.Struct):
     """The tools that the reply calls, by call id."""
     called_earlier: dict[str, str] = {}
     """Likewise for the turns that the provider holds."""
+    call_slots: dict[str, list[Slot]] = {}
+    """The arguments of the calls in `called`."""
+    file_read_earlier: Callable[[str], str | None] = lambda call_id: None
+    """The file that a call in `called_earlier` read."""
     wants_json: bool = False
     history: History | None = None
     """Where to note who wrote what, if anybody wants to know."""

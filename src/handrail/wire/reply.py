@@ -200,7 +200,7 @@ class Reply:
         # A stream may spell one call several times. Gemini's calls need have no id but their name.
         is_another = call_id == tool or call_id not in exchange.called
         if tool and call_id:
-            exchange.called[call_id] = tool
+            exchange.called[call_id], exchange.call_slots[call_id] = tool, slots
         if is_new := key not in self._judged:
             if self._transcript:
                 self._transcript.calls += [

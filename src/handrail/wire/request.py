@@ -4,15 +4,14 @@ import logging
 from collections import defaultdict
 from collections.abc import Collection
 from functools import partial
-from itertools import compress, groupby, takewhile
+from itertools import compress
 from time import perf_counter
 
 from msgspec.structs import replace
 
-from handrail.content.cutting import PASSAGE, FileRead, cut_passages
+from handrail.content.cutting import FileRead, cut_passages
 from handrail.content.echoes import echoes_of
 from handrail.content.judge import judge
-from handrail.content.layout import unescaped
 from handrail.content.plan import Plan
 from handrail.content.redaction import marked_by_segment, redact, typed_placeholders
 from handrail.content.repeats import mark_repeats
@@ -25,8 +24,8 @@ from handrail.errors import GuardrailTripwireError, unreadable
 from handrail.steps import Steps
 from handrail.wire.codec import Codec, step_of
 from handrail.wire.exchange import Exchange
-from handrail.wire.history import ProposedCall
 from handrail.wire.json_results import JsonResults
+from handrail.wire.passages import FilesRead, cut_from_own_writes
 from handrail.wire.slots import Json, Origin, Slot, SlotTexts
 
 
@@ -58,8 +57,9 @@ def guard_request(exchange: Exchange, codec: Codec, body: Json) -> Steps[list[Sl
             signed.append(index)
     typed = (yield from _spare_signed(exchange, segments, signed)) if signed else {}
     judged: dict[int, Collection[str]] = {}
+    files = FilesRead(exchange, slots)
     for origin, indexes in results.items():
-        file_read = partial(_file_read, exchange, slots, origin)
+        file_read = partial(files.read_for, origin)
         rules = yield from _judge_result(
             exchange, origin, plans[origin][0], indexes, reading, marked, file_read
         )
@@ -85,7 +85,7 @@ def guard_request(exchange: Exchange, codec: Codec, body: Json) -> Steps[list[Sl
         exchange.enforce(Report(ctx, verdict))
     marked_by_segment(verdict, marked)
     if exchange.tools.written or any(report.verdict.cuts for report in exchange.reports):
-        _cut_from_own_writes(exchange, reading, marked)
+        cut_from_own_writes(exchange, reading, marked)
     reading.choose(marked)
     vault = exchange.vault
     mark_repeats(segments, marked, echoes_of(vault))
@@ -152,42 +152,6 @@ def _judge_result(
         firing.fresh = origin.fresh
     exchange.note(Report(ctx, verdict, sum(len(marked[index]) for index in indexes)))
     return frozenset(rule.id for rule in plan.rules if not rule.when)
-
-
-def _file_read(exchange: Exchange, slots: list[Slot], result: Origin) -> str | None:
-    """The file that was read by the call which `result` answers."""
-    before = takewhile(lambda slot: slot.origin is not result, slots)
-    own = (s for s in before if s.origin.kind == "call" and s.origin.call_id == result.call_id)
-    calls = [list(parts) for _, parts in groupby(own, lambda slot: slot.origin)]
-    # Gemini's calls may share their tool's name for an id. Then they must all agree.
-    files = {
-        exchange.tools.file_read_by(result.tool or "", ProposedCall.of(call).arguments)
-        for call in calls
-    }
-    return files.pop() if len(files) == 1 else None
-
-
-def _cut_from_own_writes(
-    exchange: Exchange, reading: JsonResults, marked: list[list[Marked]]
-) -> None:
-    """The application's copy of a write has the passages that were put back. The model's must not."""
-    written, passages = exchange.tools.written, dict[str, str]()
-    for index, slot in enumerate(reading.owners):
-        for finding, _ in marked[index]:
-            if finding.category == PASSAGE and finding.replacement:
-                spellings = finding.value, unescaped(finding.value).text
-                passages |= dict.fromkeys(spellings, finding.replacement)
-        if slot.origin.kind != "call" or not (passages or written):
-            continue
-        text = reading.segments[index].text
-        remembered = (written and written.get(text)) or {}
-        for passage, own_marker in (passages | remembered).items():
-            start = text.find(passage)
-            while start >= 0:
-                end = start + len(passage)
-                copy = Finding("", "", start, end, value=passage, replacement=own_marker)
-                marked[index].append((copy, False))
-                start = text.find(passage, end)
 
 
 def _screen_definitions(exchange: Exchange, codec: Codec, body: Json) -> Steps[None]:

@@ -9,9 +9,11 @@ import msgspec
 
 from handrail.calls.state import Rows, dump, get_all, parse
 from handrail.errors import GuardError
+from handrail.sealing import StateKey
 
 _KEEP_S = 30 * 86400
 _MOST_EARLIER_TOOLS = 64
+_FILE = "history/file"
 
 
 class PastCall(msgspec.Struct, array_like=True):
@@ -34,12 +36,24 @@ class Held(msgspec.Struct):
     tools: dict[str, str] = {}
     """By call id, for results that come without the calls that they answer."""
     calls: list[PastCall] = []
+    files: dict[str, bytes] = {}
+    """By call id, the file that it read, encrypted. A passage cut from its result belongs there."""
     version: int = 1
 
     def continued(self, tools: dict[str, str], calls: list[PastCall]) -> "Held":
         """After a reply that called these tools."""
-        earlier = list(self.tools.items())[-_MOST_EARLIER_TOOLS:]
-        return Held(self.agent, dict(earlier) | tools, calls)
+        earlier = dict(list(self.tools.items())[-_MOST_EARLIER_TOOLS:])
+        files = {
+            own: file for own, file in self.files.items() if own in earlier and own not in tools
+        }
+        return Held(self.agent, earlier | tools, calls, files)
+
+    def note_file(self, key: StateKey, call_id: str, file: str) -> None:
+        self.files[call_id] = key.seal(_FILE, file.encode(errors="surrogatepass"))
+
+    def file_read_by(self, key: StateKey, call_id: str) -> str | None:
+        file = key.open(_FILE, self.files[call_id]) if call_id in self.files else None
+        return file.decode(errors="surrogatepass") if file else None
 
 
 class Account(NamedTuple):

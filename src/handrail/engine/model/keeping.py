@@ -5,6 +5,7 @@ from handrail.engine.model.held_history import Held, PastCall
 from handrail.engine.model.holdback import Holdback
 from handrail.engine.model.progress import GuardedRequest, ModelContext
 from handrail.steps import Steps
+from handrail.wire.history import ProposedCall
 
 
 def keep_history(
@@ -23,6 +24,10 @@ def keep_history(
     if holdback and (holdback.past or earlier.calls):
         calls = (yield from holdback.past_calls()).calls
     held = earlier.continued(exchange.called, calls)
+    for call_id, slots in exchange.call_slots.items():
+        arguments = ProposedCall.of(slots).arguments
+        if file := exchange.tools.file_read_by(exchange.called[call_id], arguments):
+            held.note_file((yield from services.runtime.unlock()), call_id, file)
     # With no tools about, nothing will ask. If a later turn has some, it finds this one unknown.
     flow = request.flow if request.body.get("tools") or request.held_ids else None
     records = flow.own_records() if flow else []

@@ -33,6 +33,9 @@ def guard(context: ModelContext, received: bytes, settings: CheckSettings) -> St
         if held_ids:
             held = yield from runtime.read(partial(context.account.recall, ids=held_ids))
             exchange.called_earlier = held.tools
+            if held.files:
+                key = yield from runtime.unlock()
+                exchange.file_read_earlier = partial(held.file_read_by, key)
         exchange.vault = yield from services.vaults.load(
             run, held_ids, bool(held_ids) and codec.names_a_reply(body)
         )
