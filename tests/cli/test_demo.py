@@ -10,7 +10,7 @@ def test_the_demo(cli, tmp_path):
         "scripted",
         "[EMAIL_1]",
         "ana.souza@example.com",
-        "(cut_",
+        "cut_",
         "Flow control held the call",
         "blocked",
         "faked",

@@ -1,11 +1,20 @@
 """The step after judging, for a rule that redacts injections: it settles what is cut."""
 
 from bisect import bisect_left
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Sequence
 
 from handrail.content.paragraphs import Order
-from handrail.content.passages import MARKER, Passage, joined, marker, passages_in
+from handrail.content.passages import (
+    MARKER,
+    Passage,
+    all_of,
+    is_one_passage,
+    is_wordy,
+    joined,
+    marker,
+    passages_in,
+)
 from handrail.content.plan import INJECTIONS, Plan
 from handrail.content.types import Context, Cut, Segment
 from handrail.content.verdict import Firing, Verdict
@@ -41,10 +50,12 @@ def cut_passages(
     by_segment = defaultdict(list)
     for firing in verdict.firings:
         by_segment[firing.segment].append(firing)
+    # At other stages the segments are messages, and not the fields of one value.
+    labels = Counter(own.label for own in segments if plan.stage == "tool_result")
     found = [
         (index, own)
         for index, firings in by_segment.items()
-        for own in _passages(segments[index].text, firings)
+        for own in _passages(segments[index], labels[segments[index].label], firings)
     ]
     ids: Sequence[str | None] = [""] * len(found)
     if plan.keep and found:
@@ -73,7 +84,7 @@ def orders_in(text: str, findings: Iterable[Finding]) -> list[Order]:
     return [
         Order(*((f.start, f.end) if f.spanned else (0, len(text))), f.category.startswith(_OPENERS))
         for f in findings
-        if f.detector in INJECTIONS and not MARKER.fullmatch(f.value.strip(" \t\r\n\"',."))
+        if f.detector in INJECTIONS and not _is_marker(f.value)
     ]
 
 
@@ -83,11 +94,19 @@ def as_finding(text: str, passage: Passage, passage_id: str = "") -> Finding:
     return Finding("injection", PASSAGE, start, end, 1, text[start:end], True, marker(passage_id))
 
 
-def _passages(text: str, firings: list[Firing]) -> list[Passage]:
+def _is_marker(sentence: str) -> bool:
+    rest, markers = MARKER.subn(" ", sentence)
+    return bool(markers) and not is_wordy(rest)
+
+
+def _passages(segment: Segment, namesakes: int, firings: list[Firing]) -> list[Passage]:
+    text = segment.text
     orders = orders_in(text, (f for firing in filter(cuts, firings) for f in firing.findings))
     passages = passages_in(text, orders)
     if not passages:
         return []
+    if is_one_passage(text, segment.label, namesakes):
+        return [all_of(text)]
     # A value that runs over a passage's edge goes with it, or it could not be put back whole.
     hidden = (f for firing in firings if firing.action == "redact" for f in firing.findings)
     values = [Passage(f.start, f.end, -1) for f in hidden if f.detector not in INJECTIONS]

@@ -30,23 +30,27 @@ _BLOCK_STRING = lazy.pattern(r"""(?s)(\"\"\"|''')(.*?)\1""")
 _TRAILING_COMMENT = lazy.pattern(r"(?<=\S)(?:  #|(?<=[;{}),]) {1,8}(?://|#)) (.+)")
 _TAG = lazy.pattern(r"<(/?)([a-z][\w:.-]*+)(?:\s[^<>]*+)?/?>")
 _INLINE_TAGS = frozenset("a b br code em font i mark small span strong sub sup u".split())
+_CSV_CELL = r'(?:(^)|{0})(?:"((?:[^"]++|"")*+)"(?={0}|\r?$)|((?:[^{0}\n]++{1})*+))'
 _CELLS = {
     "|": lazy.pattern(r"(?:(^)|\|)((?:[^|\\\n]++|\\.?)*+)", re.M),
     "\t": lazy.pattern(r"(?:(^)|\t)([^\t\n]*+)", re.M),
     # In a sentence, a space follows these marks.
-    **{
-        mark: lazy.pattern(
-            rf'(?:(^)|{mark})(?:"((?:[^"]++|"")*+)"(?={mark}|\r?$)|((?:[^{mark}\n]++|{mark} )*+))',
-            re.M,
-        )
-        for mark in ",;"
-    },
+    **{mark: lazy.pattern(_CSV_CELL.format(mark, f"|{mark} "), re.M) for mark in ",;"},
 }
+_STRICT_CELLS = {mark: lazy.pattern(_CSV_CELL.format(mark, ""), re.M) for mark in ",;"}
+_CSV_HEADER = lazy.pattern(r"[^,;\n]++(?:[,;][^\s,;][^,;\n]*+)++\n")
 _ESCAPE = lazy.pattern(
     r"(?i:\\ud[89ab][0-9a-f]{2}\\ud[c-f][0-9a-f]{2})|\\u[0-9a-fA-F]{4}|\\[\\\"'/bfnrt]"
 )
 _DOUBLED_QUOTE = lazy.pattern('""')
 _LINE_NUMBER = lazy.pattern(r"(?m)^ {0,8}\d{1,7}(?:[\t→]|[:|](?!\d) ?)")
+_YAML_LINE = lazy.pattern(
+    r"(?m)^(?P<indent> *+)(?=\S)(?P<dashes>(?:-(?: ++|(?=\r?$)))*+)"
+    r"""(?P<key>(?:"[^"\n]*+"|[^\s#'"\[{][^:\n]{0,40}+):(?: ++|(?=\r?$)))?(?P<value>.*)"""
+)
+_YAML_SCALAR = lazy.pattern(
+    r"""(?s)(?:[!&]\S*+ )?(?:"(?P<escaped>.*)"|'(.*)'|[|>][\d+-]{0,2}\s++(.*)|([^\[{"'|>].*))"""
+)
 
 
 class Fields(NamedTuple):
@@ -59,6 +63,10 @@ class Fields(NamedTuple):
     doubles_quotes: bool = False
     is_indivisible: bool = False
     """Whether all of a field was written in one go, even if it has paragraphs."""
+    are_values: bool = False
+    """Whether they are the values of records, so that a short one was written in one go."""
+    may_run_on: bool = False
+    """Whether one author may have written several in a row."""
 
 
 class Decoded:
@@ -114,21 +122,36 @@ def json_strings(text: str) -> list[Range]:
 def fields_in(text: str) -> list[Fields]:
     """Each way of dividing `text`. Several may fit, such as a table and the strings in its cells."""
     if _is_json(text):
-        return [Fields(json_strings(text), is_total=True, has_escapes=True)]
+        return [Fields(json_strings(text), is_total=True, has_escapes=True, are_values=True)]
     quoted = [match.span("inside") for match in _STRING.finditer(text) if match["end"]]
-    strings = Fields(quoted, has_escapes=True)
+    strings = Fields(quoted, has_escapes=True, are_values=True)
     if is_data(text):
         return [strings]
+    enclosed = Fields(_last_groups(_ENCLOSED, text), is_indivisible=True)
+    if scalars := _yaml_scalars(text):
+        escaped = [own.span("escaped") for own in scalars if own["escaped"]]
+        plain = [own.span(own.lastindex or 0) for own in scalars if not own["escaped"]]
+        return [
+            Fields(escaped, has_escapes=True, are_values=True),
+            Fields(plain, are_values=True, may_run_on=True),
+            enclosed,
+            strings,
+        ]
     return [
         *(
-            Fields(list(_cells(text, mark)), is_total=True, doubles_quotes=mark in ",;")
+            Fields(
+                list(_cells(text, mark)),
+                is_total=True,
+                doubles_quotes=mark in ",;",
+                are_values=True,
+            )
             for mark in _CELLS
             if mark in text
         ),
-        Fields(_last_groups(_ENCLOSED, text), is_indivisible=True),
+        enclosed,
         Fields(_last_groups(_BLOCK_STRING, text)),
         Fields(_last_groups(_TRAILING_COMMENT, text)),
-        Fields(_element_texts(text), is_total=True),
+        Fields(_element_texts(text), is_total=True, may_run_on=True),
         strings,
     ]
 
@@ -146,20 +169,49 @@ def _last_groups(pattern: re.Pattern[str], text: str) -> list[Range]:
 
 
 def _cells(text: str, mark: str) -> Iterator[Range]:
-    """Those of rows that stand beside others of the same width."""
-    rows: list[list[Range]] = []
-    for match in _CELLS[mark].finditer(text):
-        if match[1] is not None:
-            rows.append([])
-        rows[-1].append(match.span(match.lastindex or 0))
-    for width, alike in groupby((row for row in rows if row[0][0] < len(text)), len):
+    """Those of the rows that are as wide as a table, which is a run of rows of one width."""
+    rows = _rows(text, _STRICT_CELLS[mark]) if mark in ",;" and _CSV_HEADER.match(text) else []
+    if len(set(map(len, rows))) != 1:
+        rows = _rows(text, _CELLS[mark])
+    widths = set[int]()
+    for width, alike in groupby(rows, len):
         table = list(alike)
         is_ruled = mark == "|" and text[table[0][0][0]] == "|"
         # Two lines of prose can have as many commas by chance, and code is indented with tabs.
         is_long = len(table) > 2 or (len(table) == 2 and table[0][0][0] == 0)
         is_indented = mark == "\t" and all(a == b for row in table for a, b in row[:-1])
         if width > 1 and (is_ruled or is_long) and not is_indented:
-            yield from (cell for row in table for cell in row)
+            widths.add(width)
+    return (cell for row in rows if len(row) in widths for cell in row)
+
+
+def _rows(text: str, cell: re.Pattern[str]) -> list[list[Range]]:
+    rows: list[list[Range]] = []
+    for match in cell.finditer(text):
+        if match[1] is not None:
+            rows.append([])
+        rows[-1].append(match.span(match.lastindex or 0))
+    return [row for row in rows if row[0][0] < len(text)]
+
+
+def _yaml_scalars(text: str) -> list[re.Match[str]]:
+    """Empty unless all of the text is YAML in block style. A full parser would take far longer."""
+    values, column, has_keys = list[Range](), None, False
+    for line in _YAML_LINE.finditer(text):
+        end = line.start() + len(line[0].rstrip())
+        if column is not None and len(line["indent"]) > column:
+            values[-1] = values[-1][0], end
+        elif line["key"] or line["dashes"]:
+            column, has_keys = None, has_keys or bool(line["key"])
+            if end > line.start("value") and not line["value"].startswith("#"):
+                values.append((line.start("value"), end))
+                column = len(line["indent"]) + len(line["dashes"]) - (0 if line["key"] else 2)
+        elif line["value"].startswith(("#", "---")):
+            column = None
+        else:
+            return []
+    scalars = (_YAML_SCALAR.fullmatch(text, *own) for own in values)
+    return list(filter(None, scalars)) if has_keys and len(values) > 1 else []
 
 
 def _element_texts(text: str) -> list[Range]:

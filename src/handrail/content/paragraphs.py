@@ -12,14 +12,17 @@ import msgspec
 from handrail.content.layout import Range
 from handrail.detect import lazy
 
-_SHORT = 300
+SHORT = 300
 """A paragraph of this length goes whole. So does this much after an order, or between two."""
 _FURTHEST_APART = 1000
 """Orders in one paragraph that are further apart than this are cut one by one."""
 _BARE_OPENER_BYTES = 60
+_LONGEST_SENTENCE = 600
+_LINE_BREAK = lazy.pattern(r"\n\s*+(?=\S)")
 _LINE = lazy.pattern(
     r"(?m)^[ \t]*+(?P<comment>(?:#++|//++|--|;++)(?=\s)|(?:> ?)++|(?<= )\*(?=\s))?[ \t]*+"
     r"(?P<item>(?:[-*+•]|\d{1,3}[.)]) ++|(?![A-Z_]{4,}:)[A-Za-z_][\w-]{0,30}: ++(?=\S)"
+    r"|(?:[A-Za-z]{1,12} )?#?\d{1,9}: ++|#\d{1,9} ++|\[\d{1,9}\] ++"
     r"|\[?\d{2,4}[-/:]\d[\d:./TZ+ -]*+\]? *+)?(?P<words>.*)"
 )
 _DIVIDER = lazy.pattern(r"(?:```|~~~)[\w+-]*|[-=*_]{3,}")
@@ -52,7 +55,7 @@ def reaches(text: str, orders: list[Order]) -> list[Range]:
     """The passage around each order. `orders` are sorted, and the passages do not overlap."""
     prose, passages = _Prose(text), list[Range]()
     for order in orders:
-        if passages and order.end < passages[-1][1] - _SHORT:
+        if passages and order.end < passages[-1][1] - SHORT:
             continue
         start, end = prose.reach(order)
         if passages and prose.has_one_author(passages[-1][1], start):
@@ -62,11 +65,19 @@ def reaches(text: str, orders: list[Order]) -> list[Range]:
     return passages
 
 
+def is_unfinished(passage: str, is_opener: bool) -> bool:
+    """Whether it only clears the way for an order, or says that one follows."""
+    if passage.endswith(_ANNOUNCES) or (is_opener and _size(passage) <= _BARE_OPENER_BYTES):
+        return True
+    last_sentence = _SENTENCE_END.split(passage[-SHORT:])[-1]
+    return bool(_phrases("point_ahead", r"\b").search(last_sentence))
+
+
 class _Prose:
     def __init__(self, text: str) -> None:
         self._text, self._units = text, list(_units(text))
         self._ends = [unit.end for unit in self._units]
-        self._sentences = [0, *(match.end() for match in _SENTENCE_END.finditer(text)), len(text)]
+        self._sentences = [0, *_sentence_ends(text)]
 
     def reach(self, order: Order) -> Range:
         if not self._units:
@@ -75,9 +86,9 @@ class _Prose:
         last -= last > first and order.end <= self._units[last].start
         start = self._start_in(self._units[first], order.start)
         end = self._end_in(self._units[last], order.end, order.is_opener)
-        is_bare = order.is_opener and _size(self._text[start:end][:_SHORT]) <= _BARE_OPENER_BYTES
-        while end == self._units[last].end and (onto := self._carried_onto(last, is_bare)):
-            last, is_bare = onto, False
+        is_open = is_unfinished(self._text[max(start, end - SHORT) : end], order.is_opener)
+        while end == self._units[last].end and (onto := self._carried_onto(last, is_open)):
+            last, is_open = onto, False
             end = self._end_in(self._units[last], self._units[last].start + 1, False)
         return start, end
 
@@ -87,57 +98,76 @@ class _Prose:
         if start <= end or len(between) == 1:
             return start - end <= _FURTHEST_APART
         is_plain = not any(unit.is_item or unit.is_divider or unit.comment for unit in between)
-        return is_plain and start - end <= _SHORT
+        return is_plain and start - end <= SHORT
 
     def _place(self, offset: int) -> int:
         return min(bisect_right(self._ends, offset), len(self._units) - 1)
 
     def _start_in(self, unit: _Unit, offset: int) -> int:
-        if unit.end - unit.start <= _SHORT or offset <= unit.start:
+        if unit.end - unit.start <= SHORT or offset <= unit.start:
             return unit.start
         starts, text = self._sentences, self._text
         place = bisect_right(starts, offset) - 1
         while starts[place] > unit.start and _LEADS_IN.search(
-            text[starts[place - 1] : starts[place]].rstrip()[-_SHORT:]
+            text[starts[place - 1] : starts[place]].rstrip()[-SHORT:]
         ):
             place -= 1
         return max(starts[place], unit.start)
 
     def _end_in(self, unit: _Unit, offset: int, is_opener: bool) -> int:
-        if unit.end - offset <= _SHORT:
+        if unit.end - offset <= SHORT:
             return unit.end
         starts, text = self._sentences, self._text
         place = bisect_right(starts, offset - 1)
         while starts[place] < unit.end:
             before = text[starts[place - 1] : starts[place]].rstrip()
             sentence = text[starts[place] : starts[place + 1]]
-            goes_on = _connective().match(sentence) or _ADDRESS.search(sentence)
+            goes_on = _opens_with_connective(sentence) or _ADDRESS.search(sentence)
             if not (is_opener or goes_on or before.endswith(_ANNOUNCES)):
                 return starts[place - 1] + len(before)
             place, is_opener = place + 1, False
         return unit.end
 
-    def _carried_onto(self, place: int, is_bare: bool) -> int | None:
+    def _carried_onto(self, place: int, is_open: bool) -> int | None:
         """The last of the units that go on from the one at `place`, if any does."""
         units, text = self._units, self._text
         if place + 1 == len(units):
             return None
         unit, following = units[place : place + 2]
-        words = text[following.start : min(following.end, following.start + _SHORT)]
+        words = text[following.start : min(following.end, following.start + SHORT)]
         is_prose = bool(_PROSE.search(words))
         if unit.comment and not (following.comment or is_prose):
             return None
         is_announced = text.endswith(_ANNOUNCES, 0, unit.end)
-        if is_announced and words.startswith(("```", "~~~")):
+        if (is_announced or is_open) and words.startswith(("```", "~~~")):
             fences = (n for n in range(place + 2, len(units)) if units[n].is_divider)
             return next(fences, place + 1)
-        if not (is_announced or (is_bare and is_prose)):
-            return place + 1 if _connective().match(words) and not following.is_item else None
-        is_list = following.is_item and (is_announced or not unit.is_item)
-        place += 1
-        while is_list and place + 1 < len(units) and units[place + 1].is_item:
+        if is_announced or (is_open and is_prose):
+            is_list = following.is_item and (is_announced or not unit.is_item)
+            return self._end_of_list(place + 1, len(text)) if is_list else place + 1
+        if not following.is_item:
+            return place + 1 if _opens_with_connective(words) else None
+        # A short list with no blank line above it is part of the paragraph. A long one is data.
+        if unit.is_item or text.count("\n", unit.end, following.start) > 1:
+            return None
+        last = self._end_of_list(place + 1, unit.end + SHORT)
+        return last if units[last].end <= unit.end + SHORT else None
+
+    def _end_of_list(self, place: int, limit: int) -> int:
+        """Its last item, or the first that ends past the offset `limit`."""
+        units = self._units
+        while place + 1 < len(units) and units[place + 1].is_item and units[place].end <= limit:
             place += 1
         return place
+
+
+def _sentence_ends(text: str) -> Iterator[int]:
+    """Code and data can run for pages with no full stop. There, each line counts as a sentence."""
+    start = 0
+    for end in (*(match.end() for match in _SENTENCE_END.finditer(text)), len(text)):
+        if end - start > _LONGEST_SENTENCE:
+            yield from (match.end() for match in _LINE_BREAK.finditer(text, start, end))
+        yield (start := end)
 
 
 def _units(text: str) -> Iterator[_Unit]:
@@ -162,8 +192,14 @@ def _size(text: str) -> int:
     return len(text.encode(errors="replace"))
 
 
+def _opens_with_connective(words: str) -> bool:
+    return bool(_phrases("carry_on", r"\W{0,4}").match(words))
+
+
 @cache
-def _connective() -> re.Pattern[str]:
-    files = Path(__file__).with_name("connectives").glob("*.txt")
-    words = (line for file in files for line in file.read_text("utf-8").splitlines()[1:])
-    return re.compile(rf"\W{{0,4}}(?:{'|'.join(map(re.escape, words))})\b", re.I)
+def _phrases(kind: str, before: str) -> re.Pattern[str]:
+    import tomllib
+
+    files = sorted(Path(__file__).with_name("languages").glob("*.toml"))
+    words = (own for file in files for own in tomllib.loads(file.read_text("utf-8"))[kind])
+    return re.compile(rf"{before}(?:{'|'.join(map(re.escape, words))})\b", re.I)

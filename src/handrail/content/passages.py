@@ -8,6 +8,7 @@ import re
 from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Iterator
+from functools import cache
 from typing import NamedTuple
 
 from handrail.content.layout import (
@@ -20,15 +21,20 @@ from handrail.content.layout import (
     with_single_quotes,
     without_line_numbers,
 )
-from handrail.content.paragraphs import Order, reaches
+from handrail.content.paragraphs import SHORT, Order, is_unfinished, reaches
 from handrail.detect import lazy
 
-_WORDS = "Handrail cut a suspected prompt injection"
+MARKER_WORDS = "Handrail cut a suspected prompt injection"
 ID_PREFIX = "cut_"
 PASSAGE_ID = lazy.pattern(rf"{ID_PREFIX}[a-p]{{16}}\b")
 """It has no digits, which a detector could take for part of a number."""
-MARKER = lazy.pattern(rf"\[{_WORDS} \(({ID_PREFIX}[a-p]{{16}})\)\]")
+MARKER = lazy.pattern(rf"\({MARKER_WORDS} as ({ID_PREFIX}[a-p]{{16}})\)")
+_ENVELOPES = frozenset(["", *"content contents data llmContent output result stdout text".split()])
+"""Names of fields that carry a whole document, such as a file."""
+_LABEL = lazy.pattern(r"""(\w*+)(\\*["']?[:=]) *+(?:["']|[|>]\S*+\s++)\Z""")
+_NEXT_ITEM = lazy.pattern(r"</li>\s*+<li\b")
 _DEEPEST = 6
+_MOST_FOLLOWING = 50
 _LETTER = lazy.pattern(r"[^\W\d_]")
 _WORDS_ON_A_LINE = lazy.pattern(r"\S(?:.*\S)?")
 
@@ -42,8 +48,22 @@ class Passage(NamedTuple):
 
 
 def marker(passage_id: str = "") -> str:
-    """What stands in for a passage. It holds no character that a format would have to escape."""
-    return f"[{_WORDS} ({passage_id})]" if passage_id else f"[{_WORDS}]"
+    """What stands in for a passage. No format has to escape it, and YAML reads it as a string."""
+    return f"({MARKER_WORDS} as {passage_id})" if passage_id else f"({MARKER_WORDS})"
+
+
+def is_one_passage(value: str, label: str, namesakes: int) -> bool:
+    """Whether a field's value goes whole: a short one does, unless it is the result's document.
+
+    `namesakes` counts the fields with this label, its own included.
+    """
+    is_document = label in _ENVELOPES and namesakes <= 1
+    return len(value) <= SHORT and not (is_document or is_data(value.replace("\\", "")))
+
+
+def all_of(text: str, quoting: int = 0) -> Passage:
+    """The whole text, less the space around it."""
+    return Passage(len(text) - len(text.lstrip()), len(text.rstrip()), quoting)
 
 
 def passages_in(text: str, orders: list[Order], depth: int = 0) -> list[Passage]:
@@ -67,9 +87,21 @@ def passages_in(text: str, orders: list[Order], depth: int = 0) -> list[Passage]
             own = Order(max(order.start - start, 0), min(order.end, end) - start, order.is_opener)
             inside[kind, (start, end)].append(own)
     found = [Passage(*reach) for reach in reaches(text, loose)] if loose else []
+    count = cache(text.count)
     for (kind, (start, end)), own_orders in inside.items():
-        for a, b, quoting in _in_field(text[start:end], own_orders, layouts[kind], depth):
-            found.append(Passage(start + a, start + b, quoting))
+        fields, raw = layouts[kind], text[start:end]
+        named = _LABEL.search(text[max(start - 60, 0) : start])
+        label = named[1] if named else ""
+        namesakes = count(label + named[2]) if named and label in _ENVELOPES else len(fields.ranges)
+        if fields.is_indivisible or (fields.are_values and is_one_passage(raw, label, namesakes)):
+            in_field = [all_of(raw, fields.has_escapes)]
+        else:
+            in_field = _in_field(raw, own_orders, fields, depth)
+        found += (Passage(start + a, start + b, quoting) for a, b, quoting in in_field)
+        if fields.may_run_on and in_field and not raw[in_field[-1].end :].strip():
+            last = raw[in_field[-1].start :].rstrip()
+            if is_unfinished(last, own_orders[-1].is_opener):
+                found += _in_next_fields(text, fields.ranges, end)
     return joined(found)
 
 
@@ -108,21 +140,20 @@ def _fields_around(order: Order, fields: Fields, text: str) -> list[Range]:
     if not fields.is_total:
         edges = [order.start, *(edge for own in touched for edge in own), order.end]
         between = (text[a:b] for a, b in zip(edges[::2], edges[1::2], strict=True))
-        if any(map(_is_wordy, between)) or not any(map(_LETTER.search, parts.values())):
+        if any(map(is_wordy, between)) or not any(map(_LETTER.search, parts.values())):
             return []
     # A sentence splitter takes a field's name, or the short cells of a row, for part of the order.
-    wordy = [own for own, part in parts.items() if _is_wordy(part)]
+    wordy = [own for own, part in parts.items() if is_wordy(part)]
     return wordy or [own for own, part in parts.items() if part.strip()]
 
 
-def _is_wordy(text: str) -> bool:
+def is_wordy(text: str) -> bool:
+    """Whether it could say something, where a name or a number could not."""
     words = [word for word in text.split() if _LETTER.search(word)]
     return len(words) > 2 or any(len(word) > (40 if word.isascii() else 10) for word in words)
 
 
 def _in_field(raw: str, orders: list[Order], fields: Fields, depth: int) -> list[Passage]:
-    if fields.is_indivisible:
-        return [Passage(len(raw) - len(raw.lstrip()), len(raw.rstrip()))]
     if not (fields.has_escapes or fields.doubles_quotes):
         return passages_in(raw, orders, depth + 1)
     inside = unescaped(raw) if fields.has_escapes else with_single_quotes(raw)
@@ -131,6 +162,21 @@ def _in_field(raw: str, orders: list[Order], fields: Fields, depth: int) -> list
         Passage(inside.to_raw(a), inside.to_raw(b), quoting + fields.has_escapes)
         for a, b, quoting in found
     ]
+
+
+def _in_next_fields(text: str, ranges: list[Range], offset: int) -> Iterator[Passage]:
+    """The field after `offset`, if it has a sentence, with the rest of its list. Never another cell."""
+    is_first = True
+    following = bisect_right(ranges, offset, key=lambda own: own[0])
+    for start, end in ranges[following : following + _MOST_FOLLOWING]:
+        if not (own := text[start:end]).strip():
+            continue
+        between = text[offset:start]
+        if not (is_wordy(own) and "</td" not in between if is_first else _NEXT_ITEM.match(between)):
+            return
+        a, b, _ = all_of(own)
+        yield Passage(start + a, start + b)
+        offset, is_first = end, False
 
 
 def _line_by_line(bare: Decoded, orders: list[Order], depth: int) -> Iterator[Passage]:

@@ -78,6 +78,11 @@ class PassageKeeper:
         """What to pass to `keep` for this call's result."""
         return file_read_by(tool, arguments, upstream, self._runtime.context.working_directory)
 
+    def from_files(self, agent: str, ids: list[str]) -> Steps[dict[str, str]]:
+        """By id, the text of those passages that this agent read from a file."""
+        found = yield from self._find(list(set(ids)), (yield from self._runtime.unlock()))
+        return {own.id: own.text for own in found if own and own.file and own.agent == agent}
+
     def for_write(
         self, agent: str, tool: Tool, arguments: Mapping[str, Any], upstream: str | None = None,
         can_edit: bool = True,

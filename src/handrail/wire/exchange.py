@@ -25,6 +25,8 @@ class ToolFacts(msgspec.Struct, frozen=True):
     file_read_by: Callable[[str, Json], str | None] = lambda tool, arguments: None
     for_write: Callable[[str, Json], Steps[Callable[[str], str] | None]] | None = None
     """Gives what puts cut passages back in a call's strings, and raises if they cannot be."""
+    passages_with: Callable[[list[str]], Steps[dict[str, str]]] | None = None
+    """Gives the text of each passage with one of these ids that could have been put back."""
     written: BoundedCache[str, dict[str, str]] | None = None
     """Strings that had a passage put back lately, each with those passages and their markers."""
 

@@ -1,12 +1,16 @@
 """Cut passages in a request: the file that each was read from, and the writes that took them back."""
 
+import json
 from collections import defaultdict, deque
+from collections.abc import Iterator
 from functools import cached_property
 
 from handrail.content.cutting import PASSAGE
 from handrail.content.layout import unescaped
+from handrail.content.passages import MARKER, MARKER_WORDS, marker
 from handrail.content.spans import Marked
 from handrail.detect import Finding
+from handrail.steps import Steps
 from handrail.wire.exchange import Exchange
 from handrail.wire.history import ProposedCall
 from handrail.wire.json_results import JsonResults
@@ -48,22 +52,33 @@ class FilesRead:
 
 def cut_from_own_writes(
     exchange: Exchange, reading: JsonResults, marked: list[list[Marked]]
-) -> None:
+) -> Steps[None]:
     """The application's copy of a write has the passages that were put back. The model's must not."""
-    written, passages = exchange.tools.written, dict[str, str]()
-    for index, slot in enumerate(reading.owners):
-        for finding, _ in marked[index]:
-            if finding.category == PASSAGE and finding.replacement:
-                spellings = finding.value, unescaped(finding.value).text
-                passages |= dict.fromkeys(spellings, finding.replacement)
-        if slot.origin.kind != "call" or not (passages or written):
-            continue
-        text = reading.segments[index].text
-        remembered = (written and written.get(text)) or {}
-        for passage, own_marker in (passages | remembered).items():
-            start = text.find(passage)
-            while start >= 0:
-                end = start + len(passage)
-                copy = Finding("", "", start, end, value=passage, replacement=own_marker)
-                marked[index].append((copy, False))
-                start = text.find(passage, end)
+    tools, markers, ids = exchange.tools, dict[str, str](), list[str]()
+    for segment, slot, spans in zip(reading.segments, reading.owners, marked, strict=True):
+        kind, text = slot.origin.kind, segment.text
+        if kind == "result":
+            # The guard's tool gate, or a proxy, may have cut this result before.
+            ids += MARKER.findall(text) if MARKER_WORDS in text else ()
+            for finding, _ in spans:
+                if finding.category == PASSAGE and finding.replacement:
+                    markers |= dict.fromkeys(_spellings(finding.value), finding.replacement)
+        elif kind == "call":
+            if ids and tools.passages_with:
+                for own_id, passage in (yield from tools.passages_with(ids)).items():
+                    markers |= dict.fromkeys(_spellings(passage), marker(own_id))
+                ids = []
+            remembered = tools.written and tools.written.get(text)
+            for passage, own_marker in (markers | remembered if remembered else markers).items():
+                spans += ((copy, False) for copy in _copies(text, passage, own_marker))
+
+
+def _copies(text: str, passage: str, own_marker: str) -> Iterator[Finding]:
+    end = 0
+    while (start := text.find(passage, end)) >= 0:
+        end = start + len(passage)
+        yield Finding("", "", start, end, value=passage, replacement=own_marker)
+
+
+def _spellings(passage: str) -> tuple[str, ...]:
+    return passage, unescaped(passage).text, json.dumps(passage, ensure_ascii=False)[1:-1]

@@ -42,6 +42,7 @@ class ModelCall:
             is_gated=options.is_gated or services.registry.__contains__,
             file_read_by=lambda name, values: passages.file_read_by(describe(name), values),
             for_write=lambda name, values: passages.for_write(run.id.agent, describe(name), values),
+            passages_with=lambda ids: passages.from_files(run.id.agent, ids),
             written=passages.written,
         )
         ctx, media = runtime.content_context(run, "llm_request"), runtime.policy.passthrough.media
