@@ -38,7 +38,7 @@ _CELLS = {
     **{mark: lazy.pattern(_CSV_CELL.format(mark, f"|{mark} "), re.M) for mark in ",;"},
 }
 _STRICT_CELLS = {mark: lazy.pattern(_CSV_CELL.format(mark, ""), re.M) for mark in ",;"}
-_CSV_HEADER = lazy.pattern(r"[^,;\n]++(?:[,;][^\s,;][^,;\n]*+)++\n")
+_CSV_HEADER = lazy.pattern(r"[^,;\n]++(?:([,;])[^\s,;][^,;\n]*+)+\n")
 _ESCAPE = lazy.pattern(
     r"(?i:\\ud[89ab][0-9a-f]{2}\\ud[c-f][0-9a-f]{2})|\\u[0-9a-fA-F]{4}|\\[\\\"'/bfnrt]"
 )
@@ -127,6 +127,8 @@ def fields_in(text: str) -> list[Fields]:
     strings = Fields(quoted, has_escapes=True, are_values=True)
     if is_data(text):
         return [strings]
+    if cells := _csv_cells(text):
+        return [Fields(cells, is_total=True, doubles_quotes=True, are_values=True)]
     enclosed = Fields(_last_groups(_ENCLOSED, text), is_indivisible=True)
     if scalars := _yaml_scalars(text):
         escaped = [own.span("escaped") for own in scalars if own["escaped"]]
@@ -168,12 +170,17 @@ def _last_groups(pattern: re.Pattern[str], text: str) -> list[Range]:
     return [match.span(match.lastindex or 0) for match in pattern.finditer(text)]
 
 
+def _csv_cells(text: str) -> list[Range]:
+    """Empty unless all of the text is CSV with a header."""
+    header = _CSV_HEADER.match(text)
+    rows = _rows(text, _STRICT_CELLS[header[1]]) if header else []
+    is_table = len(rows) > 2 and len(set(map(len, rows))) == 1
+    return [cell for row in rows for cell in row] if is_table else []
+
+
 def _cells(text: str, mark: str) -> Iterator[Range]:
     """Those of the rows that are as wide as a table, which is a run of rows of one width."""
-    rows = _rows(text, _STRICT_CELLS[mark]) if mark in ",;" and _CSV_HEADER.match(text) else []
-    if len(set(map(len, rows))) != 1:
-        rows = _rows(text, _CELLS[mark])
-    widths = set[int]()
+    rows, widths = _rows(text, _CELLS[mark]), set[int]()
     for width, alike in groupby(rows, len):
         table = list(alike)
         is_ruled = mark == "|" and text[table[0][0][0]] == "|"

@@ -29,7 +29,9 @@ ID_PREFIX = "cut_"
 PASSAGE_ID = lazy.pattern(rf"{ID_PREFIX}[a-p]{{16}}\b")
 """It has no digits, which a detector could take for part of a number."""
 MARKER = lazy.pattern(rf"\({MARKER_WORDS} as ({ID_PREFIX}[a-p]{{16}})\)")
-_ENVELOPES = frozenset(["", *"content contents data llmContent output result stdout text".split()])
+_ENVELOPES = frozenset(
+    ["", *"blob content contents data llmContent output result stdout text".split()]
+)
 """Names of fields that carry a whole document, such as a file."""
 _LABEL = lazy.pattern(r"""(\w*+)(\\*["']?[:=]) *+(?:["']|[|>]\S*+\s++)\Z""")
 _NEXT_ITEM = lazy.pattern(r"</li>\s*+<li\b")
