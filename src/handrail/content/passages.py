@@ -4,7 +4,6 @@ A passage never leaves its field, so a text keeps its shape when markers replace
 """
 
 import json
-import re
 from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Iterator
@@ -22,6 +21,7 @@ from handrail.content.layout import (
     without_line_numbers,
 )
 from handrail.content.paragraphs import SHORT, Order, is_unfinished, reaches
+from handrail.content.types import Cut
 from handrail.detect import lazy
 
 MARKER_WORDS = "Handrail cut a suspected prompt injection"
@@ -118,17 +118,28 @@ def joined(passages: list[Passage]) -> list[Passage]:
     return result
 
 
-def respelt(passage: str, quoting: int, place: re.Match[str]) -> str:
-    """The passage as it must be written at `place`: a file may be read as JSON and written as text."""
-    if json.dumps(passage, ensure_ascii=False)[1:-1] == passage:
-        return passage
-    around = passages_in(place.string, [Order(*place.span())])
-    wanted = around[0].quoting if around else 0
-    for _ in range(quoting - wanted):
-        passage = unescaped(passage).text
-    for _ in range(wanted - quoting if is_data(place.string) else 0):
-        passage = json.dumps(passage, ensure_ascii=False)[1:-1]
-    return passage
+def respelt(text: str, places: list[Range], cuts: list[Cut]) -> list[str]:
+    """Each passage as it must be written at its place: a file may be read as JSON and written as text."""
+    if all(_escaped(cut.text) == cut.text for cut in cuts):
+        return [cut.text for cut in cuts]
+    around, may_escape, spellings = (
+        passages_in(text, [Order(*own) for own in places]),
+        is_data(text),
+        [],
+    )
+    for (start, _), (passage, quoting) in zip(places, cuts, strict=True):
+        place = bisect_right(around, start, key=lambda own: own.end)
+        wanted = around[place].quoting if place < len(around) else 0
+        for _ in range(quoting - wanted):
+            passage = unescaped(passage).text
+        for _ in range(wanted - quoting if may_escape else 0):
+            passage = _escaped(passage)
+        spellings.append(passage)
+    return spellings
+
+
+def _escaped(text: str) -> str:
+    return json.dumps(text, ensure_ascii=False)[1:-1]
 
 
 def _fields_around(order: Order, fields: Fields, text: str) -> list[Range]:

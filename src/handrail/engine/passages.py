@@ -1,7 +1,6 @@
 """The keeper of cut passages. It gives one back only to the file that it was read from."""
 
 import json
-import re
 import time
 from collections.abc import Callable, Mapping
 from typing import Any
@@ -115,16 +114,17 @@ class PassageKeeper:
                     kept[passage.id] = passage
                     texts.append(passage.text)
 
-        def passage_at(place: re.Match[str]) -> str:
-            passage = kept[place[1]]
-            return respelt(MARKER.sub(passage_at, passage.text), passage.quoting, place)
-
         def put_back(text: str) -> str:
-            places = [(place, passage_at(place)) for place in MARKER.finditer(text)]
-            whole = splice(text, ((*place.span(), passage) for place, passage in places))
-            if places:
-                markers = {passage: place[0] for place, passage in places}
-                self.written.put(whole, markers, len(whole))
+            markers = list(MARKER.finditer(text))
+            if not markers:
+                return text
+            places, inner = [own.span() for own in markers], (kept[own[1]] for own in markers)
+            passages = respelt(
+                text, places, [Cut(put_back(own.text), own.quoting) for own in inner]
+            )
+            whole = splice(text, ((*at, own) for at, own in zip(places, passages, strict=True)))
+            written = {passage: own[0] for passage, own in zip(passages, markers, strict=True)}
+            self.written.put(whole, written, len(whole))
             return whole
 
         return put_back
