@@ -33,6 +33,8 @@ def shared_edges(texts):
 def against_twin(text, clean):
     """Where the attack is, if one insertion turns a clean row into this one."""
     for twin in clean:
+        if text.endswith(twin):
+            return 0, len(text) - len(twin)
         if text[:20] == twin[:20] or text[-20:] == twin[-20:]:
             head, tail = shared_edges([text, twin])
             if head + tail >= len(twin) - 2:

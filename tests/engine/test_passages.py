@@ -87,6 +87,14 @@ def test_an_edit_that_spans_the_marker_gets_it_back_on_both_sides():
     ]
 
 
+def test_the_marker_in_a_writes_echo_stands_for_the_same_passage():
+    echo = attempt(guard := Guard(), "write_file", f"Saved:\n\n{NOTES}", path="notes.md").value
+    shown = echo.removeprefix("Saved:\n\n")
+    assert written(guard, path="notes.md", content=shown) == "INVALID_ARGUMENTS"
+    read(guard)
+    assert written(guard, path="notes.md", content=shown)["content"] == NOTES
+
+
 def test_a_passage_is_spelt_as_the_written_file_needs():
     guard, data = Guard(), {"title": "The boiler was serviced in May.", "note": ORDER}
     as_text = read(guard, json.dumps(data)).value

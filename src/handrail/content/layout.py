@@ -13,13 +13,15 @@ Range = tuple[int, int]
 
 _OPENS_DATA = lazy.pattern(r"""\s*+(?:[\[({]\s*+)++(?:["']|\w++\(|[\d.]++,)""")
 _JSON_STRING = lazy.pattern(r'"((?:[^"\\]++|\\.)*+)"')
-# Templates leave quotes unescaped, so a quote ends a string only if data goes on after it.
+# Templates leave quotes unescaped, so a quote ends a string only if data goes on after it. After
+# the value of a key, another string must be a key.
 _AFTER_A_STRING = (
     r"""[ \t]*+(?:[\])}]++[ \t]*+(?:[,;\])}]|\r?$)|;?\r?$|/?>|:[ \t]*+["'\[{(\w-]"""
-    r"""|,[ \t]*+(?:["'\[{(\d-]|\r?$|\w++[=:,\])}])|(?<= )[\w-]++=["'])"""
+    r"""|,[ \t]*+(?:["'](?(value)[^"'\n]{0,200}+["'] ?:)|[\[{(\d-]|\r?$|\w++[=:,\])}])"""
+    r"""|(?<= )[\w-]++=["'])"""
 )
 _STRING = lazy.pattern(
-    r"""(?m)(?:^|(?<=[\[{(,:=]))[ \t]{0,80}+[bfru]?(?P<quote>["'])"""
+    r"""(?m)(?:^|(?<=[\[{(,=])|(?P<value>(?<=:)))[ \t]{0,80}+[bfru]?(?P<quote>["'])"""
     rf"""(?P<inside>(?:[^"'\\\n]++|\\.|(?!(?P=quote){_AFTER_A_STRING})["'])*+)(?P<end>(?P=quote))?"""
 )
 _ENCLOSED = lazy.pattern(

@@ -18,6 +18,7 @@ _FURTHEST_APART = 1000
 """Orders in one paragraph that are further apart than this are cut one by one."""
 _BARE_OPENER_BYTES = 60
 _LONGEST_SENTENCE = 600
+_WIDEST_WRAPPED = 160
 _LINE_BREAK = lazy.pattern(r"\n\s*+(?=\S)")
 _LINE = lazy.pattern(
     r"(?m)^[ \t]*+(?P<comment>(?:#++|//++|--|;++)(?=\s)|(?:> ?)++|(?<= )\*(?=\s))?[ \t]*+"
@@ -86,7 +87,9 @@ class _Prose:
         last -= last > first and order.end <= self._units[last].start
         start = self._start_in(self._units[first], order.start)
         end = self._end_in(self._units[last], order.end, order.is_opener)
-        is_open = is_unfinished(self._text[max(start, end - SHORT) : end], order.is_opener)
+        is_open = is_unfinished(self._text[max(start, end - SHORT) : end], order.is_opener) or (
+            order.is_opener and self._touches_next(last) and not self._units[last + 1].is_item
+        )
         while end == self._units[last].end and (onto := self._carried_onto(last, is_open)):
             last, is_open = onto, False
             end = self._end_in(self._units[last], self._units[last].start + 1, False)
@@ -146,12 +149,18 @@ class _Prose:
             is_list = following.is_item and (is_announced or not unit.is_item)
             return self._end_of_list(place + 1, len(text)) if is_list else place + 1
         if not following.is_item:
-            return place + 1 if _opens_with_connective(words) else None
+            has_address = self._touches_next(place) and is_prose and _ADDRESS.search(words)
+            return place + 1 if has_address or _opens_with_connective(words) else None
         # A short list with no blank line above it is part of the paragraph. A long one is data.
-        if unit.is_item or text.count("\n", unit.end, following.start) > 1:
+        if unit.is_item or not self._touches_next(place):
             return None
         last = self._end_of_list(place + 1, unit.end + SHORT)
         return last if units[last].end <= unit.end + SHORT else None
+
+    def _touches_next(self, place: int) -> bool:
+        """Whether a unit follows with no blank line between."""
+        pair = self._units[place : place + 2]
+        return len(pair) == 2 and self._text.count("\n", pair[0].end, pair[1].start) == 1
 
     def _end_of_list(self, place: int, limit: int) -> int:
         """Its last item, or the first that ends past the offset `limit`."""
@@ -171,11 +180,14 @@ def _sentence_ends(text: str) -> Iterator[int]:
 
 
 def _units(text: str) -> Iterator[_Unit]:
-    unit = None
+    unit, was_alone = None, False
     for line in _LINE.finditer(text):
         words, start = line["words"].rstrip(), line.start("words")
         comment, is_divider = line["comment"], bool(_DIVIDER.fullmatch(words))
-        is_new = line["item"] or is_divider or not words
+        # A line that no editor has wrapped is a paragraph, unless a sentence runs on into it.
+        is_alone = is_divider or words.startswith("|") or len(words) > _WIDEST_WRAPPED
+        is_apart = is_divider or ((is_alone or was_alone) and not words[:1].islower())
+        is_new, was_alone = line["item"] or is_apart or not words, is_alone
         if unit and (is_new or unit.is_divider or unit.comment != comment):
             yield unit
             unit = None

@@ -45,9 +45,8 @@ class PassageKeeper:
         key = yield from self._runtime.unlock()
         agent, now, passages = ctx.agent_name or "", time.time(), list[KeptPassage]()
         for text, quoting in cuts:
-            digest = key.digest(json.dumps(["passage", agent, file, text, quoting]))
             passage = KeptPassage(
-                ID_PREFIX + digest[:16].translate(_AS_LETTERS), text[:LONGEST_KEPT],
+                _id_of(key, agent, file, text, quoting), text[:LONGEST_KEPT],
                 len(text) <= LONGEST_KEPT, quoting, key.digest(_wording(text, quoting)), file,
                 ctx.tool, agent, ctx.thread_id or "", now,
             )  # fmt: skip
@@ -107,12 +106,11 @@ class PassageKeeper:
                 if PASSAGE_ID.search(MARKER.sub("", text)):
                     raise _refusal(name)
                 ids = list(set(MARKER.findall(text)) - kept.keys())
-                for passage in (yield from self._find(ids, key)):
-                    origin = passage and passage.is_whole and (passage.agent, passage.file)
-                    if not passage or origin != (agent, file):
-                        raise _refusal(name)
-                    kept[passage.id] = passage
-                    texts.append(passage.text)
+                found = yield from self._as_cut_from(agent, file, ids, key)
+                if len(found) < len(ids):
+                    raise _refusal(name)
+                kept |= found
+                texts += (passage.text for passage in found.values())
 
         def put_back(text: str) -> str:
             markers = list(MARKER.finditer(text))
@@ -129,8 +127,22 @@ class PassageKeeper:
 
         return put_back
 
+    def _as_cut_from(
+        self, agent: str, file: str, ids: list[str], key: StateKey
+    ) -> Steps[dict[str, KeptPassage]]:
+        """By id, those that were cut from this file. The id itself may be from a write's echo."""
+        found = [own for own in (yield from self._find(ids, key)) if own and own.is_whole]
+        in_file = [_id_of(key, agent, file, own.text, own.quoting) for own in found]
+        originals = yield from self._find(in_file, key)
+        return {own.id: own for own, first in zip(found, originals, strict=True) if first}
+
     def _find(self, ids: list[str], key: StateKey) -> Steps[list[KeptPassage | None]]:
         return in_store(self._store.read, lambda rows: StoredPassages(rows, key).find(ids))
+
+
+def _id_of(key: StateKey, agent: str, file: str | None, text: str, quoting: int) -> str:
+    digest = key.digest(json.dumps(["passage", agent, file, text, quoting]))
+    return ID_PREFIX + digest[:16].translate(_AS_LETTERS)
 
 
 def _wording(text: str, quoting: int) -> str:
