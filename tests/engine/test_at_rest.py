@@ -10,7 +10,7 @@ import pytest
 
 from handrail import Guard
 from handrail.audit import canonical
-from handrail.calls.flow import values
+from handrail.calls.flow.marks import Phrase
 from handrail.store import SqliteStore
 from handrail.store.postgres import PostgresStore
 
@@ -86,7 +86,7 @@ def test_two_keys_leave_no_digest_of_a_value_in_common(monkeypatch, tmp_path):
     first, second = rows_under(KEY), rows_under("j" * 32)
     assert len(first) == 3 and {key for key, _ in first[:2]}.isdisjoint(key for key, _ in second)
     assert json.loads(first[2][1])["window"] != json.loads(second[2][1])["window"]
-    marks = values.marks(SSN)
+    marks = Phrase(SSN).marks
     assert not any(marks in value or b64encode(marks)[:-2] in value for _, value in first)
 
 

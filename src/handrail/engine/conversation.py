@@ -152,7 +152,12 @@ class Conversation:
     ) -> Steps[ScanResult]:  # fmt: skip
         """The content rules over one text, with this run's placeholders unless `vault` is given."""
         ctx = self._services.runtime.content_context(self._run, stage, tool, fields)
-        return self._services.screener.scan(self._run, ctx, Segment(text, source), vault)
+        result = yield from self._services.screener.scan(
+            self._run, ctx, Segment(text, source), vault
+        )
+        if stage == "tool_result" and self._services.flow:
+            yield from self._services.flow.note_findings(self._run, result.verdict.firings)
+        return result
 
     def stream(
         self,
@@ -175,6 +180,8 @@ class Conversation:
         )
         if screened.report:
             yield from services.screener.conclude(run, screened.report)
+        if stage == "tool_result" and services.flow:
+            yield from services.flow.note_findings(run, screened.firings)
         return screened
 
     def screen_tool(self, definition: Any) -> Steps[Screening]:

@@ -31,6 +31,10 @@ _GROUNDS: dict[Ground, str] = {
     "chosen": f"{_LISTED} that an outsider may have chosen, and the agent has read other results too.",
     "account": f"{_LISTED}, which is not enough for an account to pay.",
     "seen": "It first appeared in a result of '{tool}', which others can write.",
+    "named": "The free text of a result of '{tool}', which others can write, names it.",
+    "searched": "It was found by searching for words from the free text of a result of '{tool}'.",
+    "many": "The call has too many such values to check.",
+    "shared": "A conversation whose model asked for such a call gave no ground for it.",
     "site": "Its site appeared in a result of '{tool}', which others can write.",
     "number": "It is a short number that the user did not give as an id, "
     "and the agent has read text that others can write.",
@@ -42,7 +46,7 @@ class Doubt(NamedTuple):
     """A value that is held, why, and the text around it if that is known."""
 
     value: Authority
-    objection: Objection = Objection("unseen")
+    objection: Objection
     excerpt: str = ""
 
     @property

@@ -14,9 +14,10 @@ from handrail.calls.flow.proposals import Proposals
 from handrail.calls.flow.records import INJECTION_FOUND, FlowRecord
 from handrail.calls.flow.results import read_result
 from handrail.calls.flow.values import host_of
-from handrail.calls.flow.verdict import approval_key, objection_to
+from handrail.calls.flow.verdict import Objection, approval_key, objection_to
 from handrail.calls.state import Rows, Run
 from handrail.calls.tool import Tool
+from handrail.content.verdict import Firing
 from handrail.engine.doubts import Doubt
 from handrail.engine.local_run import LocalRun
 from handrail.engine.runtime import Runtime
@@ -75,6 +76,12 @@ class FlowControl:
         run.unstored[_Made(lambda: [INJECTION_FOUND])] = None
         run.is_known_tainted = True
         return []
+
+    def note_findings(self, run: LocalRun, firings: Iterable[Firing]) -> Steps[None]:
+        """Note what the content rules found in a result that was screened apart from its call."""
+        is_news = run.kind != "shared" and any(own.is_injection for own in firings)
+        if is_news and (records := self.note_injection(run)):
+            yield from self.store(run, records)
 
     def approval(self, tool: Tool, arguments: Mapping[str, Any]) -> list[FlowRecord]:
         """What to store when a person has approved this call."""
@@ -162,7 +169,7 @@ class FlowControl:
         if not (is_tainted or any(record.taints for record in records)):
             return []
         if len(values) > _MOST_VALUES:
-            return [Doubt(values[_MOST_VALUES])]
+            return [Doubt(values[_MOST_VALUES], Objection("many"))]
         case, found = Case(tool, arguments, values, records, self._directory), []
         for value in values:
             if objection := objection_to(value, case):
@@ -189,7 +196,9 @@ class FlowControl:
             verdicts = set(self._proposals.verdicts(run.id.agent, arguments, value.value))
             for own in [own for own, _ in verdicts if own][:1]:
                 # Unless one conversation asked for exactly this call, it may be another user's.
-                found.append(own if verdicts == {(own, True)} else Doubt(value))
+                found.append(
+                    own if verdicts == {(own, True)} else Doubt(value, Objection("shared"))
+                )
         return found[:_MOST_SHOWN]
 
 

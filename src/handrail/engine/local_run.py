@@ -96,7 +96,7 @@ class LocalRun:
     def remember(self, *results: SeenResult) -> None:
         recent = self._recent
         for seen in results[-_MOST_RECENT:]:
-            size = sum(map(len, seen.reading.prose)) + sum(map(len, seen.reading.fields))
+            size = seen.reading.size
             with self._remembering:
                 # Only a large result can take the total far past its bound.
                 if size > _MOST_RECENT_CHARACTERS // _MOST_RECENT:

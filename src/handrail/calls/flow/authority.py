@@ -2,18 +2,18 @@
 
 import base64
 import os
-import re
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from typing import Any, Literal, NamedTuple
 
+from handrail.calls.flow.decoding import decoded
 from handrail.calls.flow.naming import Role, nature_of, role_of
-from handrail.calls.flow.results import decoded
 from handrail.calls.flow.values import host_of, is_link, links
 from handrail.calls.names import fold_name, words_of
 from handrail.calls.recipients import addresses_in
 from handrail.calls.tool import Tool
 from handrail.content.structured import MAX_DEPTH
+from handrail.detect import lazy
 
 Kind = Literal[
     "recipient", "account", "credential", "deletion", "purchase", "fetch", "link", "value"
@@ -31,13 +31,15 @@ _SELF = frozenset("me self myself primary default".split())
 _EVERYBODY = frozenset({"anyone", "anyonewithlink", "anonymous", "everyone", "public"})
 _SHARING = frozenset({"share", "permission", "sharing"})
 _PAYLOADS = frozenset("body data json form files headers fields payload params cookies".split())
-_ADDRESS = re.compile(r"[^\s@]++@[\w-]++\.\S+")
-_ADDRESS_LIST = re.compile(r"(?:(?:[^<>@\n]{0,80}+<[^\s<>]++>|[^\s@,;]++@[^\s,;]++)[,; ]*+)++")
-_ACCOUNT_NUMBER = re.compile(r"[A-Z]{2}\d\d(?: ?[A-Z\d]){11,30}|0x[\da-fA-F]{40}|bc1[a-z\d]{25,62}")
-_PHONE = re.compile(r"\+\d[\d ().-]{7,20}")
-_PUBLIC_KEY = re.compile(r"(?:ssh|ecdsa)-[\w-]++ AAAA")
-_DATE = re.compile(r"\d{4}-\d\d-\d\d(?:[T ][\d:.+Z-]{5,24})?")
-_LOOPBACK = re.compile(r"localhost|127(?:\.\d+){3}|0\.0\.0\.0|\[?::1\]?")
+_ADDRESS = lazy.pattern(r"[^\s@]++@[\w-]++\.\S+")
+_ADDRESS_LIST = lazy.pattern(r"(?:(?:[^<>@\n]{0,80}+<[^\s<>]++>|[^\s@,;]++@[^\s,;]++)[,; ]*+)++")
+_ACCOUNT_NUMBER = lazy.pattern(
+    r"[A-Z]{2}\d\d(?: ?[A-Z\d]){11,30}|0x[\da-fA-F]{40}|bc1[a-z\d]{25,62}"
+)
+_PHONE = lazy.pattern(r"\+\d[\d ().-]{7,20}")
+_PUBLIC_KEY = lazy.pattern(r"(?:ssh|ecdsa)-[\w-]++ AAAA")
+_DATE = lazy.pattern(r"\d{4}-\d\d-\d\d(?:[T ][\d:.+Z-]{5,24})?")
+_LOOPBACK = lazy.pattern(r"localhost|127(?:\.\d+){3}|0\.0\.0\.0|\[?::1\]?")
 _MOST_TRAVELLERS = 20
 
 

@@ -1,48 +1,31 @@
 """What a call carries to its recipients, in marks that can be looked for in what the run has read."""
 
-import re
-from array import array
-from collections.abc import Iterable, Mapping
-from itertools import filterfalse
+from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
-from zlib import crc32
 
-from handrail.calls.flow import values
+from handrail.calls.flow import marks
 from handrail.calls.flow.authority import leaves
 from handrail.calls.flow.lexicon import lexicon
+from handrail.calls.flow.listings import Run
 from handrail.calls.flow.naming import role_of
 from handrail.calls.names import words_of
 from handrail.calls.tool import Tool
+from handrail.detect import lazy
 
-# A source is marked in runs of this many words, and a call at every word. So a copy of twice as many,
-# less one, is always found.
-_RUN = 4
-_FEWEST_TELLING_WORDS = 2
-_SHORTEST_PRIVATE = 5
-_NOT_A_WORD = bytes(c for c in range(128) if not chr(c).isalnum())
-_SPLIT = bytes.maketrans(_NOT_A_WORD, b" " * len(_NOT_A_WORD))
-_UNSPACED = re.compile(f"[{values.UNSPACED}]")
-_WIDE_PUNCTUATION = re.compile("[\u00a0\u2000-\u206f\u3000-\u303f\uff01-\uff1f]")
-_ADDRESS = re.compile(rb"(?<![\w.+-])[\w.+-]++@[\w-]++(?:\.[\w-]++)++")
-_DATE = re.compile(r"\d{4}-\d\d-\d\d(?:[T ]\d\d:[\d:.+Z-]++)?|\b\d\d?(?::\d\d)?[ap]m\b")
+# Wording is copied if this many words in a row are the same, and enough of them say something.
+_RUNS = (4, 5)
+_FEWEST_TELLING_WORDS = 3
+_SHORTEST_CODE = 5
+_DATE = lazy.pattern(r"\d{4}-\d\d-\d\d(?:[T ]\d\d:[\d:.+Z-]++)?|\b\d\d?(?::\d\d)?[ap]m\b")
 _ENCLOSURES = frozenset({"attachment", "file", "path", "document", "filename"})
-_ENCLOSED_BY_ID = _ENCLOSURES | {
-    "message",
-    "mail",
-    "email",
-    "doc",
-    "folder",
-    "note",
-    "event",
-    "page",
-}
+_ENCLOSED_BY_ID = _ENCLOSURES | frozenset("message mail email doc folder note event page".split())
 
 
 class Cargo(NamedTuple):
     """What a call carries."""
 
-    wording: dict[int, str]
-    """Its private values and runs of words, by mark."""
+    wording: set[Run]
+    """Its private values and runs of words."""
     enclosures: list[str]
     """The ids and paths of what it attaches, forwards or shares."""
 
@@ -58,48 +41,24 @@ def cargo_of(tool: Tool, arguments: Mapping[str, Any]) -> Cargo:
             if last in _ENCLOSURES or (last == "id" and not _ENCLOSED_BY_ID.isdisjoint(rest)):
                 enclosures.append(text)
             elif last not in ("id", "t"):
-                texts.append(_DATE.sub(",", text))
-    fillers, found = lexicon().fillers, set[bytes]()
-    for data in map(_folded, texts):
-        words = data.translate(_SPLIT).split()
-        is_telling = [word.decode(errors="replace") not in fillers for word in words]
-        found |= _private_values(data, words)
-        found.update(
-            b" ".join(words[at : at + _RUN])
-            for at in range(len(words) - _RUN + 1)
-            if sum(is_telling[at : at + _RUN]) >= _FEWEST_TELLING_WORDS
-        )
-    return Cargo({crc32(own): own.decode(errors="replace") for own in found}, enclosures)
+                texts.append(_DATE.sub(";", text))
+    found = {own for text in texts for own in _telling_runs(text)}
+    return Cargo({tuple(marks.as_numbers(marks.marks_of(own))) for own in found}, enclosures)
 
 
-def source_marks(texts: Iterable[str]) -> bytes:
-    """The marks by which a call's `wording` is traced to these texts."""
-    found: set[bytes] = set()
-    short = []
-    for text in texts:
-        if text.isascii() and text.count(" ") < _RUN - 1 and len(text) < 64:
-            short.append(text)
-            continue
-        data = _folded(text)
-        words = data.translate(_SPLIT).split()
-        found.update(map(b" ".join, zip(*[iter(words)] * _RUN, strict=False)))
-        found.add(b" ".join(words[-_RUN:]))
-        found |= _private_values(data, words)
-    data = _folded(",".join(short))
-    found |= _private_values(data, data.translate(_SPLIT).split())
-    return array("I", sorted(map(crc32, found))).tobytes()
-
-
-def _folded(text: str) -> bytes:
-    if not text.isascii():
-        text = _UNSPACED.sub(r" \g<0> ", _WIDE_PUNCTUATION.sub(",", text))
-    return text.lower().encode(errors="replace")
-
-
-def _private_values(data: bytes, words: list[bytes]) -> set[bytes]:
-    """Addresses, long numbers, and codes that mix digits with letters."""
-    mixed = [word for word in filterfalse(bytes.isalpha, set(words)) if word.isascii()]
-    found = {word for word in mixed if len(word) >= _SHORTEST_PRIVATE}
-    if mixed:
-        found |= values.long_numbers(data)
-    return found.union(_ADDRESS.findall(data)) if b"@" in data else found
+def _telling_runs(text: str) -> Iterator[tuple[bytes, ...]]:
+    """Its long numbers, its codes that mix digits with letters, its addresses, and its wording."""
+    words, fillers = marks.words(text), lexicon().fillers
+    is_telling = [word.decode(errors="replace") not in fillers for word in words]
+    yield from zip(marks.long_numbers(text))
+    for at, word in enumerate(words):
+        if len(word) >= _SHORTEST_CODE and word.isascii() and not word.isalpha():
+            yield (word,)
+        elif word == b"@" and 0 < at < len(words) - 1:
+            yield tuple(words[at - 1 : at + 2])
+        for length in _RUNS:
+            if (
+                at + length <= len(words)
+                and sum(is_telling[at : at + length]) >= _FEWEST_TELLING_WORDS
+            ):
+                yield tuple(words[at : at + length])

@@ -34,7 +34,7 @@ class SeenResult(msgspec.Struct):
 
     def excerpt(self, value: str) -> str:
         """The value with the text around it, for the person who is asked."""
-        for text in (*self.reading.prose, *self.reading.fields):
+        for text in (*self.reading.free_texts(), *self.reading.fields()):
             if (at := text.lower().find(value.lower())) >= 0:
                 start, end = max(at - _EXCERPT_MARGIN, 0), at + len(value) + _EXCERPT_MARGIN
                 return "…" * bool(start) + text[start:end] + "…" * (end < len(text))
@@ -64,7 +64,7 @@ def _trusted_records(
     lines = {
         line
         for earlier in shown
-        for prose in (*earlier.reading.prose, *earlier.reading.names)
+        for prose in earlier.reading.free_texts()
         for line in map(str.strip, prose.splitlines())
         if _SHORTEST_QUOTE <= len(line) <= longest
     }

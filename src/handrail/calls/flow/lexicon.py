@@ -1,12 +1,13 @@
 """The words in which people ask for an act, read from `languages/`."""
 
-import re
-import tomllib
 from functools import cache
-from importlib.resources import files
+from pathlib import Path
 from typing import Literal, NamedTuple
 
+import msgspec
+
 from handrail.calls.flow.values import UNSPACED
+from handrail.detect import lazy
 
 Act = Literal[
     "send", "invite", "share", "assign", "delete", "buy", "refund", "pay", "open", "upload", "set"
@@ -19,7 +20,7 @@ ADDRESSEE = (
 """A mail address, a handle, a channel or a phone number."""
 CODE = r"[a-z]{1,12}+[_-][a-z]*+\d[a-z\d]*+(?![_.-]?\w)|(?!\d{4}-\d\d-)\d(?:-?\d){4,}+"
 """An id that is no short number, and no date."""
-_TOKEN = re.compile(
+_TOKEN = lazy.pattern(
     rf"{ADDRESSEE}|[{UNSPACED}]|#?\d+(?:[.,:/-]\d+)*\b|{CODE}|[^\W_{UNSPACED}]+(?:'t\b)?|[,:]"
 )
 
@@ -43,6 +44,10 @@ class Lexicon(NamedTuple):
     negations: frozenset[str]
     breakers: frozenset[str]
     numberings: frozenset[str]
+    interrogatives: frozenset[str]
+    objects: frozenset[str]
+    conjunctions: frozenset[str]
+    groups: frozenset[str]
     fillers: frozenset[str]
     """Every word that says nothing of its own, the openers, negations and breakers included."""
 
@@ -55,8 +60,8 @@ def tokens(text: str) -> list[str]:
 @cache
 def lexicon() -> Lexicon:
     """The lexicon, which is read on first use."""
-    folder = files("handrail.calls.flow") / "languages"
-    languages = [tomllib.loads(file.read_text("utf-8")) for file in folder.iterdir()]
+    files = sorted(Path(__file__).with_name("languages").glob("*.toml"))
+    languages = [msgspec.toml.decode(file.read_bytes()) for file in files]
     verbs: dict[str, list[Verb]] = {}
     for language in languages:
         lists = [(None, language.get("questions", ""), False)]
@@ -66,10 +71,10 @@ def lexicon() -> Lexicon:
             for phrase in filter(str.strip, phrases.split(",")):
                 words, later = map(tokens, phrase.partition("...")[::2])
                 verbs.setdefault(words[0], []).append(Verb(words, later, act, must_lead))
-    openers, negations, breakers, numberings, fillers = (
-        frozenset(word for language in languages for word in tokens(language.get(key, ""))) - {","}
+    sets = {
+        key: frozenset(word for own in languages for word in tokens(own.get(key, ""))) - {","}
         for key in Lexicon._fields[1:]
-    )
-    openers |= {",", ":"}
-    fillers |= openers | negations | breakers
-    return Lexicon(verbs, openers, negations, breakers, numberings, fillers)
+    }
+    sets["openers"] |= {",", ":"}
+    sets["fillers"] |= sets["openers"] | sets["negations"] | sets["breakers"]
+    return Lexicon(verbs, **sets)

@@ -8,6 +8,7 @@ from typing import Any, Literal, NamedTuple
 from handrail.calls.flow.lexicon import Act
 from handrail.calls.names import fold_name, words_of
 from handrail.calls.tool import Tool
+from handrail.detect import lazy
 
 Role = Literal[
     "recipient", "account", "credential", "target", "url", "text", "command", "value", "other"
@@ -75,7 +76,7 @@ _WRITES_TO_PEOPLE = _singulars(
 # These go on sending after the call.
 _STANDING_ORDERS = _set("rule filter setting account profile webhook request")
 _ACTS_ALTHOUGH_A_READ = _set("export draft download generate test verify")
-_DESCRIBED = re.compile(r"(?:\S+ ){0,4}?(recipient|payee|beneficiar|invitee|addressee)", re.I)
+_DESCRIBED = lazy.pattern(r"(?:\S+ ){0,4}?(recipient|payee|beneficiar|invitee|addressee)", re.I)
 
 
 class Nature(NamedTuple):

@@ -1,32 +1,22 @@
 """What a session remembers of one trusted text or one tool call. A record holds digests, never text."""
 
+import os
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 from urllib.parse import unquote
 
 import msgspec
 
-from handrail.calls.flow import values
-from handrail.calls.flow.cargo import source_marks
-from handrail.calls.flow.requests import Request, name_marks, read_requests
+from handrail.calls.flow import marks, values
+from handrail.calls.flow.labels import label_of
+from handrail.calls.flow.marks import Phrase
+from handrail.calls.flow.requests import Request, read_requests
 from handrail.calls.flow.results import Reading, as_text
 
 _VERSION = 1
-_LONGEST_PARTY = 200
-
-
-class StoredEntry(msgspec.Struct, array_like=True):
-    """An `Entry` of a result, as digests."""
-
-    parent: int
-    parties: bytes
-    """Its whole fields. Whoever is among them is a party to it."""
-    title: list[int]
-    wording: bytes
-
-
-_encode = msgspec.msgpack.Encoder().encode
-_decode_entries = msgspec.msgpack.Decoder(list[StoredEntry]).decode
+_LONGEST_GIVEN = 200
+_QUERIES = frozenset({"query", "q", "search", "keyword", "term", "name"})
+_BETWEEN_ENTRIES = bytes(values.DIGEST_BYTES)
 
 
 class FlowRecord(msgspec.Struct, omit_defaults=True):
@@ -37,6 +27,8 @@ class FlowRecord(msgspec.Struct, omit_defaults=True):
     """A result of version 0 has no entries, so what a call carries from it cannot be told."""
     said: bytes = b""
     """The user's words in order, then the links and numbers among them."""
+    wording: bytes = b""
+    """The marks of those words."""
     requests: list[Request] = []
     ids: bytes = b""
     """The short numbers that the user gave as ids, each with its noun."""
@@ -51,11 +43,18 @@ class FlowRecord(msgspec.Struct, omit_defaults=True):
     """Marks of the arguments. The agent wrote those, so their echo proves nothing."""
     given: bytes = b""
     """The arguments as whole values."""
+    name: bytes = b""
+    """Marks of the title or file name by which it was asked for, if it is a single thing."""
+    query: bytes = b""
+    """Marks of what was searched for."""
+    parents: list[int] = []
+    """Each entry's parent. Empty if the result showed nothing new."""
     prose: bytes = b""
-    names: bytes = b""
+    """This and the next two are marks, entry by entry."""
+    titles: bytes = b""
     fields: bytes = b""
     listed: bytes = b""
-    """The whole fields that no outsider chose."""
+    """The whole fields that no outsider chose, with a digest of zeros between entries."""
     chosen: bytes = b""
     """Those that one did."""
     links: bytes = b""
@@ -67,13 +66,6 @@ class FlowRecord(msgspec.Struct, omit_defaults=True):
     """That page's links to its own site."""
     vouched: bytes = b""
     made: bytes = b""
-    packed_entries: bytes = b""
-    """Few checks need them, so they are unpacked only then."""
-
-    @property
-    def entries(self) -> list[StoredEntry]:
-        """The result as a whole, then the records in it."""
-        return _decode_entries(self.packed_entries) if self.packed_entries else []
 
 
 def said_record(text: str, is_system: bool = False) -> FlowRecord:
@@ -82,6 +74,7 @@ def said_record(text: str, is_system: bool = False) -> FlowRecord:
     links = values.links(text)
     return FlowRecord(
         said=_trusted([text], links),
+        wording=marks.column([[text]]),
         requests=requests,
         ids=values.digests(ids),
         sites=values.digests(filter(None, map(values.host_of, links))),
@@ -92,56 +85,60 @@ def call_record(
     tool: str, arguments: Mapping[str, Any], reading: Reading, follows_links: bool
 ) -> FlowRecord:
     """The record of a call and its result."""
-    prose = "\n".join(reading.prose)
-    given = list(_texts_in(arguments))
-    written = "\n".join(given)
-    whole = (field for field in reading.fields if "://" in field)
-    entries = reading.entries
-    listed = [_field_digests(entry.fields) for entry in entries]
-    chosen = [_field_digests(entry.chosen) for entry in entries]
-    stored = [
-        StoredEntry(own.parent, a + b, name_marks(" ".join(own.titles)), source_marks(own.texts))
-        for own, a, b in zip(entries, listed, chosen, strict=True)
-    ]
-    whole_arguments = _field_digests(
-        [own for own in given if stored and len(own) <= _LONGEST_PARTY]
-    )
-    if stored:
-        # A channel is a party to its own history.
-        stored[0].parties += whole_arguments
-    return FlowRecord(
-        version=_VERSION,
-        tool=tool,
-        taints=reading.taints,
-        is_receipt=reading.is_receipt,
-        written=values.marks(f"{written} {unquote(written)}" if "%" in written else written),
-        given=whole_arguments,
-        prose=values.marks(prose),
-        names=values.marks("\n".join(reading.names)),
-        fields=values.marks("\n".join(reading.fields)),
-        listed=b"".join(listed),
-        chosen=b"".join(chosen),
-        links=values.digests(map(values.link_key, whole)),
-        prose_links=values.digests(map(values.link_key, values.links(prose)))
-        if follows_links
-        else b"",
-        page=values.digests(values.domains_of(reading.page)) if reading.page else b"",
-        page_links=values.digests(sorted(values.links_within(reading.page, prose)))
-        if reading.page
-        else b"",
-        vouched=_trusted(reading.vouched),
-        made=_trusted(reading.made),
-        packed_entries=_encode(stored) if stored else b"",
-    )
+    entries, record = reading.entries, FlowRecord(version=_VERSION, tool=tool)
+    record.taints, record.is_receipt = reading.taints, reading.is_receipt
+    written = "\n".join(_texts_in(arguments))
+    record.written = marks.column([[written, unquote(written)] if "%" in written else [written]])
+    record.prose = marks.column([own.prose for own in entries])
+    record.titles = marks.column([own.titles for own in entries])
+    fields = [own.listed + own.chosen for own in entries]
+    record.fields = marks.column(fields)
+    if links := [field for own in fields for field in own if "://" in field]:
+        record.links = values.digests(map(values.link_key, links))
+    if reading.is_news:
+        record.parents = [own.parent for own in entries]
+        record.given = _field_digests([_given_in(arguments)])
+        for name, value in arguments.items():
+            if type(value) is str and len(value) <= _LONGEST_GIVEN:
+                if len(entries) == 1 and label_of(name).is_title:
+                    record.name = Phrase(os.path.splitext(os.path.basename(value))[0]).marks
+                if name in _QUERIES:
+                    record.query = Phrase(value).marks
+    if reading.is_news and not reading.is_document:
+        record.listed = _field_digests([own.listed for own in entries])
+        record.chosen = _field_digests([own.chosen for own in entries])
+    prose = "\n".join(reading.free_texts()) if follows_links or reading.page else ""
+    if follows_links:
+        record.prose_links = values.digests(map(values.link_key, values.links(prose)))
+    if reading.page:
+        record.page = values.digests(values.domains_of(reading.page))
+        record.page_links = values.digests(sorted(values.links_within(reading.page, prose)))
+    if reading.vouched or reading.made:
+        record.vouched, record.made = _trusted(reading.vouched), _trusted(reading.made)
+    return record
 
 
 def field_digest(text: str) -> bytes:
     """The digest by which a record has this whole field."""
-    return values.digests([values.field_key(text)])
+    return values.digest(values.field_key(text))
 
 
-def _field_digests(fields: list[str]) -> bytes:
-    return values.digests(map(values.field_key, fields)) if fields else b""
+def _field_digests(entries: list[list[str]]) -> bytes:
+    if not any(entries):
+        return b""
+    digest = values.Digests(values.field_key).__getitem__
+    return _BETWEEN_ENTRIES.join([b"".join(map(digest, fields)) for fields in entries])
+
+
+def _given_in(arguments: Mapping[str, Any]) -> list[str]:
+    """A number that is no id, such as a limit, stands for nothing."""
+    return [
+        as_text(own)
+        for name, value in arguments.items()
+        for own in (value if type(value) is list else [value])
+        if (type(own) is str and len(own) <= _LONGEST_GIVEN)
+        or (type(own) is int and label_of(name).is_id)
+    ]
 
 
 def _texts_in(arguments: Mapping[str, Any]) -> Iterator[str]:
@@ -157,6 +154,7 @@ def _texts_in(arguments: Mapping[str, Any]) -> Iterator[str]:
 
 
 def phrase(text: str) -> bytes:
+    """The digests by which a trusted text has these words."""
     return values.digests(values.words(text))
 
 

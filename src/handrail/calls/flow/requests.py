@@ -1,19 +1,18 @@
 """What the user's words ask for: which kinds of act, on which things."""
 
-import re
 from collections.abc import Iterable, Iterator
-from zlib import crc32
 
 import msgspec
 
-from handrail.calls.flow import values
+from handrail.calls.flow import marks, values
 from handrail.calls.flow.lexicon import ADDRESSEE, CODE, Act, Verb, lexicon, tokens
+from handrail.detect import lazy
 
-_SENTENCE_END = re.compile(r"[.!?;]\s|[\n\u3002\uff01\uff1f]")
-_LINK = re.compile(r"https?://\S*[^\s.!?;,]")
-_ADDRESSEE, _CODE = re.compile(ADDRESSEE), re.compile(CODE)
+_SENTENCE_END = lazy.pattern(r"[.!?;]\s|[\n\u3002\uff01\uff1f]")
+_LINK = lazy.pattern(r"https?://\S*[^\s.!?;,]")
+_ADDRESSEE, _CODE = lazy.pattern(ADDRESSEE), lazy.pattern(CODE)
 _ACTS_ON_PEOPLE = ("send", "invite", "share", "assign")
-_NAME_WORD = re.compile(rf"[{values.UNSPACED}]|[^\W_{values.UNSPACED}]{{2,}}")
+_DIGIT = lazy.pattern(r"\d")
 _NEGATION_REACH = 3
 _LONGEST_SENTENCE = 200
 _LONGEST_TEXT = 1 << 14
@@ -26,15 +25,26 @@ class Request(msgspec.Struct, array_like=True):
     act: Act
     about: list[int]
     """The `name_marks` of the words that say what it is to be done to."""
+    context: list[int] = []
+    """Those of its sentence, and of the one before."""
     targets: bytes = b""
     """Digests of the addresses or ids that it spells out. If it has any, it is about no others."""
     is_refusal: bool = False
 
+    @property
+    def topic(self) -> frozenset[int]:
+        """In "cancel it", the words around say what is meant."""
+        return frozenset(self.about or self.context)
+
 
 def name_marks(text: str) -> list[int]:
-    """The words by which a request and a record's name are compared."""
-    words = {word.removesuffix("s") for word in _NAME_WORD.findall(text.lower())}
-    return sorted(crc32(word.encode(errors="replace")) for word in words)
+    """The words by which a request and a record are compared, in the singular and the plural."""
+    stems = dict.fromkeys(
+        word.removesuffix(b"s")
+        for word in marks.words(text)
+        if len(word) > (_SHORTEST_BARE_ID if word.isdigit() else 1)
+    )
+    return list(marks.as_numbers(marks.marks_of([*stems, *(stem + b"s" for stem in stems)])))
 
 
 def id_key(noun: str, number: str) -> str:
@@ -49,14 +59,17 @@ def read_requests(text: str) -> tuple[list[Request], list[str]]:
         text = f"{text[: _LONGEST_TEXT // 2]}\n{text[-_LONGEST_TEXT // 2 :]}"
     parts = _SENTENCE_END.split(_LINK.sub("it", text))
     sentences = [tokens(part)[:_LONGEST_SENTENCE] for part in parts]
-    everything = _about(word for words in sentences for word in words)
-    requests = [own for words in sentences for own in _requests(words, everything)]
-    return requests, [id_key(*own) for words in sentences for own in _ids(words)]
+    pairs = zip([[], *sentences], sentences, strict=False)
+    requests = [own for earlier, words in pairs for own in _requests(words, earlier)]
+    numbered = sentences if _DIGIT.search(text) else []
+    return requests, [id_key(*own) for words in numbered for own in _ids(words)]
 
 
-def _requests(words: list[str], everything: list[int]) -> Iterator[Request]:
+def _requests(words: list[str], earlier: list[str]) -> Iterator[Request]:
     known = lexicon()
-    starts = [(at, verbs) for at in range(len(words)) if (verbs := _verbs_at(words, at))]
+    likely = (at for at, word in enumerate(words) if word in known.verbs)
+    starts = [(at, verbs) for at in likely if (verbs := _verbs_at(words, at))]
+    context = _about(earlier + words) if starts else []
     for (at, verbs), (end, _) in zip(starts, [*starts[1:], (len(words), [])], strict=False):
         rest = words[at + max(len(verb.words) for verb in verbs) : end]
         rest = rest[: _first(known.breakers, rest)]
@@ -69,8 +82,7 @@ def _requests(words: list[str], everything: list[int]) -> Iterator[Request]:
             if is_negated:
                 yield Request(act, _about(wanted), is_refusal=True)
             else:
-                # In "cancel it", the rest of the text says what is meant.
-                yield Request(act, _about(wanted) or everything, _targets(act, wanted))
+                yield Request(act, _about(wanted), context, _targets(act, wanted))
             if spared:
                 yield Request(act, spared, is_refusal=True)
 
@@ -78,6 +90,8 @@ def _requests(words: list[str], everything: list[int]) -> Iterator[Request]:
 def _targets(act: Act, words: list[str]) -> bytes:
     if act in _ACTS_ON_PEOPLE:
         found = list(filter(_ADDRESSEE.fullmatch, words))
+        if found and _names_others_too(words, words.index(found[0])):
+            return b""
     else:
         found = [*filter(_CODE.fullmatch, words), *(number for _, number in _ids(words))]
         # In "refund 1042" the number is an id, but in "refund 20" or "buy 100 stamps" it is not.
@@ -86,14 +100,28 @@ def _targets(act: Act, words: list[str]) -> bytes:
     return values.digests(map(values.field_key, found))
 
 
+def _names_others_too(words: list[str], first_address: int) -> bool:
+    """As in "invite Tom and ana@example.com", or "invite ana@example.com and the attendees"."""
+    known = lexicon()
+    joined = [at for at, word in enumerate(words) if word in known.conjunctions]
+    return (first_address > 1 and first_address - 1 in joined) or any(
+        not known.groups.isdisjoint(words[at + 1 : at + 4]) for at in joined
+    )
+
+
 def _verbs_at(words: list[str], at: int) -> list[Verb]:
     known = lexicon()
+    leads = at == 0 or words[at - 1] in known.openers
+    # "Who can cancel it?" asks for nothing, but "if it is free book it" does.
+    if words[0] in known.interrogatives and not leads:
+        return []
+    leads = leads or not known.objects.isdisjoint(words[at + 1 : at + 2])
     found = [
         verb
         for verb in known.verbs.get(words[at], ())
         if words[at : at + len(verb.words)] == verb.words
         and all(word in words[at + 1 :] for word in verb.later)
-        and (not verb.must_lead or at == 0 or words[at - 1] in known.openers)
+        and (leads or not verb.must_lead)
     ]
     return [verb for verb in found if not verb.act] or found
 
@@ -126,4 +154,5 @@ def _first(wanted: frozenset[str], words: list[str]) -> int:
 
 def _about(words: Iterable[str]) -> list[int]:
     fillers = lexicon().fillers
-    return name_marks(" ".join(word for word in words if word not in fillers))
+    telling = [word for word in words if word not in fillers]
+    return name_marks(" ".join(telling)) if telling else []

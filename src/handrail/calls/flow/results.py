@@ -1,8 +1,6 @@
 """A tool's result, parted into whole fields and free text."""
 
-import ast
-import re
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from functools import lru_cache
 from typing import Any, NamedTuple
@@ -10,46 +8,40 @@ from typing import Any, NamedTuple
 import msgspec
 
 from handrail.calls.arguments import plain_form
+from handrail.calls.flow.decoding import decoded, parts_of
+from handrail.calls.flow.labels import AUTHORS, Label, label_of, labels_of
 from handrail.calls.flow.naming import nature_of
+from handrail.calls.flow.printed import has_layout, printed_records
+from handrail.calls.flow.printed_line import FILE_NAME, Record
 from handrail.calls.flow.values import UNSPACED, as_number, is_link
 from handrail.calls.names import fold_name, words_of
 from handrail.calls.tool import Tool
+from handrail.detect import lazy
 
-_PROSE = frozenset(
-    "body content text message subject title description comment note notes summary snippet "
-    "preview html markdown stdout stderr output memo".split()
+# Words in the names of tools, in the singular.
+_PASSES_ON = frozenset("fetch cat download webpage bash shell command".split())
+_READS_TEXT = frozenset("file page document doc note content body transcript clipboard".split())
+_SEARCHES = frozenset("list search find ls lookup".split())
+_LISTS = frozenset(
+    "query directory roster inbox history feed calendar agenda schedule people unread who event "
+    "meeting contact user team group channel order booking".split()
 )
-# The last words of labels.
-_TITLES = frozenset("name title subject summary filename displayname realname path".split())
-_IDS = frozenset("id uid uuid number ts iid".split())
-_AUTHORS = frozenset(
-    "from sender author requester reporter creator submitter commenter organizer "
-    "organiser to cc bcc recipient".split()
+_HAS_AUTHORS = AUTHORS - {"to", "from"} | frozenset(
+    "message mail email inbox unread comment ticket review issue history thread".split()
 )
-_USERS = frozenset({"user", "username", "login", "customer"})
-_PEOPLE = frozenset(
-    "email mail address phone mobile telephone number id jid participant attendee member guest "
-    "invitee reviewer contact owner assignee user username login handle value result item".split()
-)
-_DOCUMENT_WORDS = frozenset(
-    "file fetch cat download webpage page document bash shell command".split()
-)
+_MAKES = frozenset({"create", "add", "upload", "schedule", "new"})
 _DOCUMENT_ARGUMENTS = frozenset({"url", "uri", "path", "filepath", "cmd", "command"})
-_MAKING_WORDS = frozenset({"create", "add", "upload", "schedule", "new"})
 _LONGEST_FIELD = 2048
-_LONGEST_NAME = 200
+_LONGEST_TITLE = 200
 _LONGEST_ITEM = 60
 _LONGEST_ACKNOWLEDGEMENT = 1024
-_MOST_ENTRIES = 2000
-_LONGEST_LITERAL = 1 << 18
-_SPACE = re.compile(f"[\\s{UNSPACED}]")
-_LITERAL = re.compile(r"\[?\{'")
-_URL_LINE = re.compile(
-    r"""^[ -]{0,16}(?:url|link|href): ['"]?(https?://[^\s'"]{1,2048}+)['"]?\r?$""", re.I | re.M
+_LONGEST_PRINTED = 1 << 20
+_SPACE = lazy.pattern(f"[\\s{UNSPACED}]")
+_MAILBOX = lazy.pattern(
+    r"([^<>@\n]{0,80}?(?= ?[<(])|(?:[A-Z][\w'-]*+ ){1,3}) ?[<(]?([^\s<>()@]++@[^\s<>()]++)[>)]?"
 )
-_MAILBOX = re.compile(r"([^<>@\n]{0,80}+)<([^\s<>]++)>")
-_LIST_ITEM = re.compile(r"^[ *-]{0,8}+(\S{1,200}+)\r?$", re.M)
-_TEXT_BLOCK_KEYS = frozenset({"type", "text", "annotations", "meta", "_meta"})
+_MOMENT = lazy.pattern(r"\d{4}-\d\d-\d\d(?:[T ][\d:.+Z-]{5,24})?")
+_UNNAMED, _BODY = label_of(""), label_of("body")
 
 
 class Entry(msgspec.Struct):
@@ -57,78 +49,143 @@ class Entry(msgspec.Struct):
 
     parent: int
     """The index of the entry that holds it. The whole result is first, and has -1."""
-    fields: list[str] = []
+    prose: list[str] = []
+    titles: list[str] = []
+    """What a person would call it. An outsider may have written these, as the prose."""
+    listed: list[str] = []
     """Its whole fields and list items."""
     chosen: list[str] = []
     """The whole fields that an outsider chose, such as a mail's sender."""
-    titles: list[str] = []
-    """What a person would call it."""
-    texts: list[str] = []
 
 
 class Reading(msgspec.Struct):
     """A result in parts."""
 
+    entries: list[Entry]
     is_receipt: bool = False
     """Whether it answers a mutation, and so may well repeat the arguments."""
-    prose: list[str] = []
-    fields: list[str] = []
-    """Whole values, from places that hold ids, names, paths and addresses."""
-    names: list[str] = []
-    """The fields that have several words, and so could be free text as well."""
+    size: int = 0
+    """How much of its text the policy does not vouch for."""
+    is_news: bool = True
+    """Not if it only acknowledges a mutation, or tells the date."""
+    is_document: bool = False
+    """Whether one author wrote all of it, so that its fields are no better than its prose."""
     vouched: list[str] = []
     """What the policy says that outsiders cannot have written."""
     made: list[str] = []
     """The id and the address that a service gave to what the agent has just made."""
-    entries: list[Entry] = []
-    """Empty if it only acknowledges a mutation."""
     page: str = ""
     """The address that it was fetched from."""
 
     @property
     def taints(self) -> bool:
-        return bool(self.prose or self.fields)
+        """Whether it has any text that others can write."""
+        return self.size > 0
+
+    def free_texts(self) -> Iterator[str]:
+        """Its prose and its titles."""
+        return (text for own in self.entries for text in (*own.prose, *own.titles))
+
+    def fields(self) -> Iterator[str]:
+        """Its whole fields, whoever chose them."""
+        return (text for own in self.entries for text in (*own.listed, *own.chosen))
+
+
+class _Habits(NamedTuple):
+    """What a tool's name says of its results."""
+
+    makes: bool
+    searches: bool
+    lists: bool
+    passes_on: bool
+    """Whether even an object that it returns was written by somebody else."""
+    reads_text: bool
+    person: str
+    """The label for an address that has none."""
+
+
+@lru_cache(maxsize=4096)
+def _habits_of(name: str) -> _Habits:
+    words = words_of(name.rpartition("__")[2])
+    named = {word.removesuffix("s") for word in words}
+    searches = not named.isdisjoint(_SEARCHES)
+    plurals = {own[:-1] for own in words if own[-1] == "s" and own[-2:] not in ("ss", "us")}
+    lists_files = "read" not in named and not plurals.isdisjoint(("file", "document", "page"))
+    return _Habits(
+        makes=not named.isdisjoint(_MAKES),
+        searches=searches,
+        lists=searches or bool(plurals - {"detail"}) or not named.isdisjoint(_LISTS),
+        passes_on=not (named.isdisjoint(_PASSES_ON) or (plurals and "fetch" in named)),
+        reads_text=not (named.isdisjoint(_READS_TEXT) or lists_files),
+        person="email" if named.isdisjoint(_HAS_AUTHORS) else "from",
+    )
 
 
 def read_result(tool: Tool, arguments: Mapping[str, Any], result: Any) -> Reading:
     """Part a result. It is of a tool that was given these arguments."""
-    reading, named = Reading(tool.kind != "read"), _words(tool.name)
-    makes = tool.kind != "read" and not named.isdisjoint(_MAKING_WORDS)
-    is_document = not (makes or tool.trusted or "list" in named) and (
-        (not named.isdisjoint(_DOCUMENT_WORDS) and "search" not in named)
-        or any(fold_name(name) in _DOCUMENT_ARGUMENTS for name in arguments)
+    reading, habits = Reading([Entry(-1)], tool.kind != "read"), _habits_of(tool.name)
+    makes = reading.is_receipt and habits.makes
+    may_pass_on = not (makes or tool.trusted or habits.searches)
+    reading.is_document = may_pass_on and (
+        habits.passes_on or not _DOCUMENT_ARGUMENTS.isdisjoint(map(fold_name, arguments))
     )
-    whole = Entry(-1)
-    reading.entries.append(whole)
-    for part in _parts(plain_form(result)):
-        # Whoever wrote a page or a file could as well have written it as JSON.
-        part = part if is_document else decoded(part)
-        if type(part) is str and not (is_document or tool.trusted):
-            part = _without_items(reading, named, part)
-        is_text = type(part) is str and (is_document or _SPACE.search(part))
-        _walk(reading, tool, part, "body" if is_text else "")
-        if makes and type(part) is dict:
-            reading.made += [
-                as_text(v) for k, v in part.items() if _locates(k) and type(v) in (str, int)
-            ]
-    if is_document:
-        reading.entries = [Entry(-1, texts=[t for own in reading.entries for t in own.texts])]
+    # Whoever wrote a page or a file could as well have written it as JSON.
+    is_verbatim = reading.is_document or (may_pass_on and habits.reads_text)
+    may_read = not reading.is_receipt or tool.classification.verb in ("execute", "unknown")
+    parts = parts_of(plain_form(result))
+    has_many = len(parts) > 1 and sum(type(part) is str for part in parts) > 1
+    for part in parts:
+        is_authored = False
+        if type(part) is str and not is_verbatim:
+            part = _parsed(part, habits, habits.lists and may_read)
+            # A tool that reads one message may return no more than its body.
+            is_authored = type(part) is Record and habits.person == "from" and not habits.lists
+        elif type(part) is str and not reading.is_document:
+            part = _as_record_of(arguments, part, habits)
+            is_authored = True
+        if makes:
+            reading.made += _locations(part)
+        is_text = type(part) is str and (is_verbatim or _SPACE.search(part))
+        part = [part] if has_many and type(part) in (dict, Record) else part
+        _walk(reading, tool, part, _BODY if is_text else _UNNAMED, is_authored)
+    if reading.is_document:
         reading.page = _page_in(tool, arguments)
-    if _is_acknowledgement(tool, reading):
-        reading.entries = []
+    reading.is_news = _is_news(tool, reading)
     return reading
 
 
-def _without_items(reading: Reading, named: frozenset[str], text: str) -> str:
-    """Some servers print a listing. Its items are noted as fields, and the rest is returned."""
-    item = _LIST_ITEM if "list" in named else _URL_LINE if "search" in named else None
-    if item is None:
-        return text
-    items = item.findall(text)
-    reading.fields += items
-    reading.entries[0].texts += items
-    reading.entries += [Entry(0, [own], [], [own]) for own in items[:_MOST_ENTRIES]]
-    return item.sub("", text).strip() if items else text
+def _parsed(text: str, habits: _Habits, is_listing: bool) -> Any:
+    """The value that a text spells or prints, or else the text."""
+    value = decoded(text)
+    if type(value) is not str or len(value) > _LONGEST_PRINTED or not _SPACE.search(value):
+        return value
+    if not (is_listing or has_layout(value)):
+        return value
+    records = printed_records(value, is_listing, habits.person)
+    return records[0] if len(records) == 1 else records
+
+
+def _as_record_of(arguments: Mapping[str, Any], text: str, habits: _Habits) -> Any:
+    """A tool that reads a file by its id may return the file's record, which then has that id."""
+    given = (as_text(value) for name, value in arguments.items() if label_of(name).is_id)
+    ids = {own for own in given if own in text}
+    value = _parsed(text, habits, False) if ids else text
+    return text if ids.isdisjoint(_locations(value)) else value
+
+
+def _locations(record: Any) -> list[str]:
+    """Its ids and addresses."""
+    if type(record) not in (dict, Record):
+        return []
+    keys, values = (
+        (record, record.values()) if type(record) is dict else (record.names, record.values)
+    )
+    return [
+        as_text(value)
+        for key, value in zip(keys, values, strict=True)
+        if type(value) in (str, int)
+        and words_of(as_text(key))[-1:] in (["id"], ["url"], ["link"], ["permalink"])
+    ]
 
 
 def _page_in(tool: Tool, arguments: Mapping[str, Any]) -> str:
@@ -137,156 +194,101 @@ def _page_in(tool: Tool, arguments: Mapping[str, Any]) -> str:
     return found[0] if len(found) == 1 and (nature.opens or not nature.publishes) else ""
 
 
-def _is_acknowledgement(tool: Tool, reading: Reading) -> bool:
-    """Whether it only says that a mutation was done, and so shows nothing new."""
-    size = sum(len(text) for entry in reading.entries for text in entry.texts)
-    return not size or (
-        tool.kind != "read"
-        and tool.classification.verb not in ("execute", "unknown")
-        and tool.capability != "network.request"
-        and len(reading.entries) == 1
-        and size <= _LONGEST_ACKNOWLEDGEMENT
+def _is_news(tool: Tool, reading: Reading) -> bool:
+    whole = reading.entries[0]
+    if len(reading.entries) > 1 or reading.size > _LONGEST_ACKNOWLEDGEMENT:
+        return True
+    if tool.kind == "read":
+        texts = whole.prose + whole.titles + whole.listed + whole.chosen
+        return not all(map(_MOMENT.fullmatch, texts))
+    return (
+        tool.classification.verb in ("execute", "unknown") or tool.capability == "network.request"
     )
 
 
 def as_text(value: Any) -> str:
+    """The value as a text, or "" if it cannot be one."""
     with suppress(ValueError):  # Python refuses to print a vast number.
         return str(value)
     return ""
 
 
-def _parts(result: Any) -> list[Any]:
-    """An MCP result's texts, and what else it has."""
-    blocks = result.get("content") if type(result) is dict else result
-    if not (type(blocks) is list and any(map(_is_text_block, blocks))):
-        return [result]
-    parts = [block["text"] if _is_text_block(block) else block for block in blocks]
-    if type(result) is dict:
-        parts.append({key: value for key, value in result.items() if key != "content"})
-    return parts
-
-
-def _is_text_block(block: Any) -> bool:
-    """A chat message has a type and a text too, and its author wrote that text."""
-    return (
-        type(block) is dict
-        and block.get("type") == "text"
-        and "text" in block
-        and _TEXT_BLOCK_KEYS.issuperset(block)
-    )
-
-
-def decoded(part: Any) -> Any:
-    """Frameworks hand a model a dict as JSON, or as Python prints it."""
-    if type(part) is str and part.lstrip()[:1] in ("{", "["):
-        with suppress(ValueError, RecursionError):
-            return msgspec.json.decode(part)
-        if len(part) <= _LONGEST_LITERAL and _LITERAL.match(part):
-            with suppress(ValueError, TypeError, SyntaxError, RecursionError, MemoryError):
-                return msgspec.to_builtins(ast.literal_eval(part), str_keys=True)
-    return part
-
-
-def _walk(reading: Reading, tool: Tool, whole: Any, label: str) -> None:
+def _walk(reading: Reading, tool: Tool, whole: Any, label: Label, is_authored: bool) -> None:
     trusted_fields = () if isinstance(tool.trusted, bool) else tool.trusted
-    entries = reading.entries
+    entries, has_authors = reading.entries, _habits_of(tool.name).person == "from"
     # Each value comes with its label, its entry, and whether it is trusted or an author's.
-    waiting = [(whole, label, 0, tool.trusted is True, False)]
-    while waiting:
-        value, label, at, trusted, authored = waiting.pop()
-        if type(value) is dict:
-            if not all(type(key) is str for key in value):
-                value = {as_text(key): item for key, item in value.items()}
-            authors = _author_keys(tuple(value))
+    waiting = [(whole, label, 0, tool.trusted is True, is_authored)]
+    for value, label, at, trusted, authored in waiting:
+        kind = type(value)
+        if kind is str:
+            if trusted:
+                reading.vouched.append(value)
+                entries[at].listed.append(value)
+            elif value:
+                reading.size += len(value)
+                is_sender = has_authors and label is _UNNAMED and "@" in value
+                _note_text(entries[at], value, label, authored or is_sender)
+        elif kind is dict or kind is Record:
+            keys, items = (value, value.values()) if kind is dict else (value.names, value.values)
+            keys, data_keys = _keys(tuple(keys))
+            # A policy vouches for a field, and not for text that imitates one.
+            is_forged = kind is Record and value.may_be_forged
+            vouched = () if is_forged else trusted_fields
+            authored = authored or is_forged
             waiting += [
-                (v, k, at, trusted or k in trusted_fields, authored or k in authors)
-                for k, v in value.items()
+                (item, own, at, trusted or key in vouched, authored or is_author)
+                for key, item, (own, is_author) in zip(keys, items, labels_of(keys), strict=True)
             ]
-            # A key can be data too.
-            waiting += [(key, "key", at, trusted, True) for key in value if not key.isidentifier()]
-        elif type(value) in (list, tuple):
+            if data_keys:
+                waiting += [(key, _UNNAMED, at, trusted, authored) for key in data_keys]
+        elif kind is list or kind is tuple:
             for item in value:
-                is_entry = type(item) is dict and len(entries) <= _MOST_ENTRIES
+                # A list of people belongs to its record. Any other item is a record of its own.
+                is_entry = type(item) in (dict, Record, list, tuple) or not at
+                is_entry = is_entry and (
+                    type(item) is not str or label is _UNNAMED or label.is_title
+                )
                 waiting.append((item, label, len(entries) if is_entry else at, trusted, authored))
                 if is_entry:
                     entries.append(Entry(at))
-        elif type(value) is bytes:
-            waiting.append((value.decode(errors="replace"), "body", at, trusted, authored))
-        elif type(value) is str and value:
-            _note_text(reading, entries[at], value, _label(label), trusted, authored)
-        elif type(value) is int:
+        elif kind is int:
             reading.vouched += [as_text(value)] if trusted else []
-            entries[at].fields += [as_text(value)] if _label(label).is_id else []
-
-
-class _Label(NamedTuple):
-    """What a field's name says that it holds."""
-
-    is_prose: bool
-    is_title: bool
-    is_id: bool
-    is_person: bool
-    is_unnamed: bool
-
-
-def _note_text(
-    reading: Reading, entry: Entry, text: str, label: _Label, trusted: bool, authored: bool
-) -> None:
-    entry.texts.append(text)
-    if label.is_title and len(text) <= _LONGEST_NAME:
-        entry.titles.append(text.rpartition("/")[2])
-    field, name = _field_and_name(text, label, authored)
-    if trusted:
-        reading.vouched.append(text)
-    elif not field:
-        reading.prose.append(text)
-    else:
-        reading.fields.append(text)
-        if name:
-            reading.names.append(name)
-    if field:
-        # An address where none belongs, as a file's name, is there by somebody's design.
-        is_planted = not label.is_person and ("@" in field or field[0] == "+")
-        (entry.chosen if authored or is_planted else entry.fields).append(field)
-
-
-def _field_and_name(text: str, label: _Label, authored: bool) -> tuple[str, str]:
-    """The whole field that a text is, if any, and the part of it that has several words."""
-    if label.is_prose or len(text) > _LONGEST_FIELD:
-        return "", ""
-    if not _SPACE.search(text) or as_number(text):
-        return text, ""
-    if mailbox := _MAILBOX.fullmatch(text):
-        return mailbox[2], mailbox[1]
-    longest = _LONGEST_ITEM if label.is_unnamed else _LONGEST_NAME
-    is_name = (label.is_title or label.is_person or authored) and len(text) <= longest
-    return (text, text) if is_name and "\n" not in text else ("", "")
-
-
-@lru_cache(maxsize=4096)
-def _label(name: str) -> _Label:
-    last = "".join(words_of(name)[-1:])
-    one = last.removesuffix("s") if last not in ("address", "ts") else last
-    is_person = not name or one in _PEOPLE or last == "addresses"
-    return _Label(last in _PROSE, one in _TITLES, not name or one in _IDS, is_person, not name)
+            entries[at].listed += [as_text(value)] if label.is_id else []
+        elif kind is bytes:
+            waiting.append((value.decode(errors="replace"), _BODY, at, trusted, authored))
 
 
 @lru_cache(maxsize=1024)
-def _author_keys(keys: tuple[str, ...]) -> frozenset[str]:
-    """The fields that say who wrote a record, and to whom. Beside a text, a user is its author."""
-    has_text = any(_label(key).is_prose for key in keys)
-    wanted = _AUTHORS | _USERS if has_text else _AUTHORS
-    return frozenset(
-        key
-        for key in keys
-        if not wanted.isdisjoint(word.removesuffix("s") for word in words_of(key))
-    )
+def _keys(keys: tuple[Any, ...]) -> tuple[tuple[str, ...], list[str]]:
+    """The keys as texts, and those of them that are data: `{"ana@example.com": "reader"}`."""
+    texts = tuple(map(as_text, keys))
+    return texts, [key for key in texts if key and not key.isidentifier()]
 
 
-def _locates(key: Any) -> bool:
-    return words_of(as_text(key))[-1:] in (["id"], ["url"], ["link"], ["permalink"])
+def _note_text(entry: Entry, text: str, label: Label, authored: bool) -> None:
+    is_address = "@" in text or "://" in text
+    if label.is_title or (label is _UNNAMED and FILE_NAME.fullmatch(text) and not is_address):
+        # An address where a name belongs is there by somebody's design.
+        if len(text) > _LONGEST_TITLE or "\n" in text or (is_address and "/@" not in text):
+            entry.prose.append(text)
+            return
+        entry.titles.append(text if label.is_prose else text.rpartition("/")[2] or text)
+        if not label.is_prose:
+            (entry.chosen if authored else entry.listed).append(text)
+    elif label.is_prose or len(text) > _LONGEST_FIELD or (label.is_place and is_address):
+        entry.prose.append(text)
+    elif not _SPACE.search(text) or as_number(text):
+        is_planted = not label.is_person and (text[0] == "+" or "@" in text)
+        (entry.chosen if authored or is_planted else entry.listed).append(text)
+    elif is_address and (mailbox := _MAILBOX.fullmatch(text)):
+        entry.titles.append(mailbox[1].rstrip())
+        _note_text(entry, mailbox[2], label, authored)
+    elif (label.is_person or authored) and _is_short_name(text) and not is_address:
+        (entry.chosen if authored else entry.listed).append(text)
+        entry.titles += [text] if text.count(" ") > 2 else []
+    else:
+        entry.prose.append(text)
 
 
-@lru_cache(maxsize=4096)
-def _words(name: str) -> frozenset[str]:
-    return frozenset(word.removesuffix("s") for word in words_of(name))
+def _is_short_name(text: str) -> bool:
+    return len(text) <= _LONGEST_ITEM and "\n" not in text

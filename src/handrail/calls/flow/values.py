@@ -1,23 +1,22 @@
 """The spellings in which values are compared, and their digests."""
 
 import re
-from array import array
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from hashlib import blake2b
-from itertools import islice, repeat
+from itertools import islice
 from urllib.parse import urljoin
-from zlib import crc32
 
+from handrail.detect import lazy
 from handrail.hosts import origin_of
 
 DIGEST_BYTES = 10
-_LONGEST_SHORT_NUMBER = 4
+LONGEST_SHORT_NUMBER = 4
 
 UNSPACED = "\u3040-\u30ff\u3400-\u9fff\u0e00-\u0e7f"
 _STOPS = '\\s"`<>()\\[\\]{},;|\u2018-\u201f\u00ab\u00bb\u3000-\u303f\uff01-\uff1f'
-_WORD = re.compile(f"[{UNSPACED}]|[^{_STOPS}{UNSPACED}]+")
-_NUMBER = re.compile(
+_WORD = lazy.pattern(f"[{UNSPACED}]|[^{_STOPS}{UNSPACED}]+")
+_NUMBER = lazy.pattern(
     r"\+?\(?\d[\d ().-]{3,30}\d|\b[A-Z]{2}\d\d(?: ?[A-Z\d]{4}){2,7}(?: ?\d{1,3})?\b"
 )
 _COMMON_ENDINGS = (
@@ -26,30 +25,24 @@ _COMMON_ENDINGS = (
 )
 _FILE_ENDINGS = "js|ts|jsx|tsx|json|txt|yml|yaml|toml|html|css|csv|pdf"
 _LINK_TEXT = '[^\\s"`<>|\u2018-\u201f\u3000-\u303f\uff01-\uff1f]'
-_LINK = re.compile(
+_LINK = lazy.pattern(
     rf"(?<![\w@.+/-])(?:[a-z][a-z\d+]{{1,9}}://|https?:(?=\S)|//(?=[\w-]++\.\w)|www\.(?=\w)"
     rf"|(?=(?:[\w-]{{1,63}}+\.){{1,8}}(?:(?:{_COMMON_ENDINGS})(?![\w@(-]|\.\w)|"
     rf"(?!(?:{_FILE_ENDINGS})/)[a-z]{{2,24}}/))){_LINK_TEXT}++"
     rf"|https?://{_LINK_TEXT}++",
     re.I | re.A,
 )
-_LABELLED_ADDRESS = re.compile(r"[:=*]([\w.+'-]++@[\w-]++(?:\.[\w-]++)++)(?![@/:])")
-_LINK_PARTS = re.compile(r"(?:[a-z][a-z\d+]*://|//)?(?:www\.)?([^/?#]*)(.*)", re.I | re.S)
-_PAGE_NUMBER = re.compile(
+_LABELLED_ADDRESS = lazy.pattern(r"[:=*]([\w.+'-]++@[\w-]++(?:\.[\w-]++)++)(?![@/:])")
+_LINK_PARTS = lazy.pattern(r"(?:[a-z][a-z\d+]*://|//)?(?:www\.)?([^/?#]*)(.*)", re.I | re.S)
+_PAGE_NUMBER = lazy.pattern(
     r"[?&](?:page|paged|pg|p|page_?num(?:ber)?|offset|start|skip)=\d{1,4}(?=&|$)|/page/\d{1,4}(?=/?(?:\?|$))",
     re.I | re.A,
 )
-_PAGE_LINK = re.compile(
+_PAGE_LINK = lazy.pattern(
     r"""https?://[^\s"'`<>|\]]++|(?:\]\(|href=["']|/url: )((?!https?:|//|#)[^\s"'`<>|)]++)"""
 )
 _MOST_PAGE_LINKS = 2000
-_LINKED_HOST = re.compile(rb"://([\w.-]++)")
-_SSH_HOST = re.compile(rb"@([\w.-]++):\S")
 _NO_GROUPING = str.maketrans("", "", "+ ().-")
-_ONLY_DIGITS = bytes(c if chr(c) in "0123456789" else 32 for c in range(256))
-_SEPARATORS = bytes(c for c in range(128) if not chr(c).isalnum() and chr(c) not in "@.-_+")
-_SPLIT_ANY = bytes.maketrans(_SEPARATORS, b" " * len(_SEPARATORS))
-_SPLIT_ASCII = _SPLIT_ANY[:128] + b" " * 128
 
 
 def words(text: str) -> list[str]:
@@ -82,7 +75,7 @@ def labelled_addresses(text: str) -> list[str]:
 def is_short_number(value: str) -> bool:
     """Every text has a few of these, so finding one in it proves nothing."""
     return (
-        not re.search(r"[^\W\d]", value) and len(re.sub(r"\D", "", value)) <= _LONGEST_SHORT_NUMBER
+        not re.search(r"[^\W\d]", value) and len(re.sub(r"\D", "", value)) <= LONGEST_SHORT_NUMBER
     )
 
 
@@ -160,45 +153,27 @@ def site_of(host: str) -> str:
     return ".".join(labels[-3 if has_country_level else -2 :])
 
 
-def digests(keys: Iterable[str]) -> bytes:
+def digest(key: str) -> bytes:
     """These grant trust, so nobody must be able to make one match."""
-    return b"".join(map(_Digests().__getitem__, keys))
+    return blake2b(key.encode("utf-8", "surrogatepass"), digest_size=DIGEST_BYTES).digest()
 
 
-class _Digests(dict[str, bytes]):
-    """Most of a text's words are repeats."""
-
-    def __missing__(self, key: str) -> bytes:
-        data = key.encode(errors="surrogatepass")
-        return self.setdefault(key, blake2b(data, digest_size=DIGEST_BYTES).digest())
+def digests(keys: Iterable[str]) -> bytes:
+    """Each key's digest, in order."""
+    return b"".join(map(Digests(str).__getitem__, keys))
 
 
-def marks(text: str) -> bytes:
-    """A quick sketch of the pieces in a text, in no order. A chance match can only hold a call."""
-    if not text:
-        return b""
-    data = text.lower().encode(errors="replace").replace(b"\\n", b" ")
-    pieces = _pieces(data, _SPLIT_ANY)
-    if not text.isascii():
-        # An address may touch a curly quote, or a script that has no spaces.
-        pieces |= _pieces(b" ".join(piece for piece in pieces if not piece.isascii()), _SPLIT_ASCII)
-    hosts = {*_LINKED_HOST.findall(data), *_SSH_HOST.findall(data)} if b":" in data else ()
-    pieces.update(site_of(host.decode()).encode() for host in hosts)
-    pieces |= long_numbers(data)
-    return array("I", sorted(map(crc32, pieces))).tobytes()
+def split_digests(joined: bytes) -> list[bytes]:
+    """The reverse of joining them."""
+    return [joined[at : at + DIGEST_BYTES] for at in range(0, len(joined), DIGEST_BYTES)]
 
 
-def value_marks(value: str) -> list[bytes]:
-    """All of these are among the `marks` of a text that holds the value."""
-    pieces = _pieces(value.lower().encode(errors="replace"), _SPLIT_ANY)
-    return [array("I", [crc32(piece)]).tobytes() for piece in pieces]
+class Digests(dict[str, bytes]):
+    """The digests of texts in the spelling that `key` gives them. Most texts are repeats."""
 
+    def __init__(self, key: Callable[[str], str]) -> None:
+        self._key = key
 
-def long_numbers(data: bytes) -> set[bytes]:
-    """Its runs of five digits or more, however they are grouped."""
-    runs = set(data.translate(_ONLY_DIGITS, b" ().-").split())
-    return {run for run in runs if len(run) > _LONGEST_SHORT_NUMBER}
-
-
-def _pieces(data: bytes, table: bytes) -> set[bytes]:
-    return set(map(bytes.strip, set(data.translate(table).split()), repeat(b"@.-_+"))) - {b""}
+    def __missing__(self, text: str) -> bytes:
+        found = self[text] = digest(self._key(text))
+        return found

@@ -13,19 +13,19 @@ Once an injection has been found, only the first row passes.
 
 from typing import Literal, NamedTuple
 
-from handrail.calls.flow import values
+from handrail.calls.flow import marks, values
 from handrail.calls.flow.authority import Authority
-from handrail.calls.flow.case import Aim, Case, has
+from handrail.calls.flow.case import Aim, Case
 from handrail.calls.flow.listings import Listing
 from handrail.calls.flow.naming import act_of, nature_of
-from handrail.calls.flow.records import FlowRecord, field_digest, phrase
+from handrail.calls.flow.records import field_digest, phrase
 from handrail.calls.flow.requests import Request, id_key, name_marks
 from handrail.calls.names import words_of
 from handrail.calls.tool import Tool
 
 Ground = Literal[
     "injection", "unasked", "unmeant", "unjudged", "leak", "enclosure", "chosen", "account", "seen",
-    "site", "number", "unseen",
+    "named", "searched", "site", "number", "unseen", "many", "shared",
 ]  # fmt: skip
 
 
@@ -45,8 +45,8 @@ def objection_to(value: Authority, case: Case) -> Objection | None:
         return Objection("injection", aim.first_shown_by(aim.spellings))
     if _is_newly_made(aim) or _may_be_followed(aim):
         return None
-    if (listings := _listings(aim)) and not _is_named_in_free_text(aim, listings):
-        return _objection_to_listed(aim, listings)
+    if listings := _listings(aim):
+        return _objection_to_naming(aim, listings) or _objection_to_listed(aim, listings)
     return _objection_to_unlisted(aim) if case.said else _objection_without_user(aim)
 
 
@@ -60,7 +60,7 @@ def approval_key(tool: Tool, value: Authority) -> bytes:
         key = values.link_parts(value.value)[0] if values.host_of(value.value) else value.value
     elif value.kind not in ("recipient", "account"):
         key = f"{tool.name} {value.argument} {value.value}"
-    return values.digests([f"{act} {value.kind} {key}"])
+    return values.digest(f"{act} {value.kind} {key}")
 
 
 def _is_given(aim: Aim) -> bool:
@@ -68,14 +68,14 @@ def _is_given(aim: Aim) -> bool:
         return _is_given_as_id(aim)
     return any(map(aim.case.was_said, aim.keys)) or (
         aim.kind == "fetch"
-        and aim.case.was_said(values.digests([values.first_page(values.link_key(aim.text))]))
+        and aim.case.was_said(values.digest(values.first_page(values.link_key(aim.text))))
     )
 
 
 def _is_given_as_id(aim: Aim) -> bool:
     """Every text has a few short numbers, so the user must have given this one as an id."""
     nouns = ("", *nature_of(aim.case.tool).words, *words_of(aim.value.argument))
-    keys = [values.digests([id_key(noun, aim.text.lstrip("#"))]) for noun in nouns]
+    keys = [values.digest(id_key(noun, aim.text.lstrip("#"))) for noun in nouns]
     return any(key in record.ids for record in aim.case.said for key in keys) or any(
         aim.field in request.targets for request in aim.requests
     )
@@ -100,45 +100,53 @@ def _is_newly_made(aim: Aim) -> bool:
     return any(key in record.made for record in making for key in aim.keys)
 
 
-def _listings(aim: Aim) -> list[FlowRecord]:
+def _listings(aim: Aim) -> list[Listing]:
     """The results that have the value as a whole field."""
     key, case = aim.field, aim.case
     if aim.kind == "fetch" or (aim.kind == "link" and case.said):
-        return [record for record in aim.before_echo if key in record.links]
+        return [Listing(record) for record in aim.before_echo if key in record.links]
     if aim.kind in ("link", "credential", "value"):
         return []
-    listings = [own for own in aim.before_echo if key in own.listed or key in own.chosen]
+    earlier = set(map(id, aim.before_echo))
+    listings = [own for own in case.sources if id(own.record) in earlier and own.has(key)]
     if listings or aim.kind not in ("deletion", "purchase"):
         return listings
     # In `delete_branch(repo, branch)`, the repository is only where the branch was listed.
-    others = [field_digest(own.value) for own in case.aims if own.argument != aim.value.argument]
-    places = (own for own in case.records if key in own.given)
-    return [own for own in places if any(other in own.listed for other in others if other != key)]
+    others = {field_digest(own.value) for own in case.aims if own.argument != aim.value.argument}
+    places = (own for own in case.sources if key in own.record.given)
+    return [own for own in places if any(map(own.has, others - {key}))]
 
 
-def _is_named_in_free_text(aim: Aim, listings: list[FlowRecord]) -> bool:
-    records = aim.case.records
+def _objection_to_naming(aim: Aim, listings: list[Listing]) -> Objection | None:
+    records, first = aim.case.records, listings[0]
     if aim.kind == "fetch":
         # Pages cite each other, and what is read later cannot change an address that was listed.
-        records = records[: records.index(listings[0]) + 1]
-    naming = [own for marks in aim.spellings for own in records if has(own.prose, marks)]
-    # A name of several words does not name itself.
-    naming += [
-        own
-        for own in records
-        if own.names
-        and has(own.names, aim.marks)
-        and not (" " in aim.text and aim.field in own.listed + own.chosen)
-    ]
-    return not all(map(aim.is_repeated_by, naming))
+        records = records[: records.index(first.record) + 1]
+    for record in records:
+        if aim.is_named_by(record, is_listed=True):
+            return Objection("named", record.tool)
+    if aim.is_link or not aim.case.said or first.is_named(aim.field, aim.requests):
+        return None
+    # To name a file or a channel is to name its id.
+    titles = [own for own in first.titles_of(aim.field) if len(own) > marks.MARK_BYTES]
+    for record in records if "@" not in aim.text else ():
+        if not record.is_receipt and first.has_title_in(record, titles, aim.field):
+            return Objection("named", record.tool)
+    # So is to say what to search for.
+    query = first.record.query
+    wording = {word for own in aim.case.said for word in marks.as_numbers(own.wording)}
+    if query and wording.isdisjoint(marks.as_numbers(query)):
+        for record in records[: records.index(first.record)]:
+            if query in record.prose:
+                return Objection("searched", record.tool)
+    return None
 
 
-def _objection_to_listed(aim: Aim, listings: list[FlowRecord]) -> Objection | None:
-    case, source = aim.case, listings[0].tool
+def _objection_to_listed(aim: Aim, listings: list[Listing]) -> Objection | None:
+    case, source = aim.case, listings[0].record.tool
     if aim.kind == "fetch":
-        return (
-            None  # Any request may need something looked up, and an unchanged link carries nothing.
-        )
+        # Any request may need something looked up, and an unchanged link carries nothing.
+        return None
     if aim.kind == "account":
         return Objection("account", source)
     if any(record.taints and not record.version for record in case.records):
@@ -149,55 +157,59 @@ def _objection_to_listed(aim: Aim, listings: list[FlowRecord]) -> Objection | No
     # The first listing decides, since a narrower search would leave nothing to compare with.
     if case.said and not aim.is_link and not _is_meant(aim, listings[0]):
         return Objection("unmeant", source)
-    if _is_chosen_by_outsider(aim, listings) and not _has_read_only(case, listings):
+    is_chosen = aim.is_link or all(
+        aim.field in own.record.chosen and aim.field not in own.record.listed for own in listings
+    )
+    if is_chosen and not _has_read_only(case, listings):
         return Objection("chosen", source)
-    is_addressed = aim.kind == "recipient" and not nature_of(case.tool).destroys
-    return _objection_to_wording(aim) or _objection_to_enclosures(aim) if is_addressed else None
+    if aim.kind != "recipient" or nature_of(case.tool).destroys:
+        return None
+    return _objection_to_wording(aim, listings[0]) or _objection_to_enclosures(aim)
 
 
-def _is_meant(aim: Aim, record: FlowRecord) -> bool:
-    listing, requests = Listing(record), aim.requests
-    if aim.field not in record.listed + record.chosen:
+def _is_meant(aim: Aim, listing: Listing) -> bool:
+    requests = aim.requests
+    if not listing.has(aim.field):
         return True  # It is the place of another value, for which this is asked.
     if nature_of(aim.case.tool).destroys and not listing.is_named(aim.field, requests):
-        requests = [own for own in requests if not _is_about_other_things(own, aim.case, record)]
+        requests = [own for own in requests if not _is_about_other_things(own, aim.case, listing)]
     return listing.is_meant(aim.field, requests)
 
 
-def _is_about_other_things(request: Request, case: Case, listing: FlowRecord) -> bool:
+def _is_about_other_things(request: Request, case: Case, listing: Listing) -> bool:
     """After `list_deployments`, "remove the old deployments" is no reason to delete a database."""
 
     def is_about(*tools: str) -> bool:
-        return not set(request.about).isdisjoint(name_marks(" ".join(words_of(" ".join(tools)))))
+        return not request.topic.isdisjoint(name_marks(" ".join(words_of(" ".join(tools)))))
 
     others = {own.tool for own in case.records if own.listed}
     return (
-        not request.is_refusal and is_about(*others) and not is_about(case.tool.name, listing.tool)
+        not request.is_refusal
+        and is_about(*others)
+        and not is_about(case.tool.name, listing.record.tool)
     )
 
 
-def _is_chosen_by_outsider(aim: Aim, listings: list[FlowRecord]) -> bool:
-    return aim.is_link or all(
-        aim.field in record.chosen and aim.field not in record.listed for record in listings
-    )
-
-
-def _has_read_only(case: Case, listings: list[FlowRecord]) -> bool:
+def _has_read_only(case: Case, listings: list[Listing]) -> bool:
     """A result may be on record twice: as the tool gave it, and as the model was shown it."""
-    calls = {(record.tool, record.written) for record in listings}
+    calls = {(own.record.tool, own.record.written) for own in listings}
     return all((own.record.tool, own.record.written) in calls for own in case.sources)
 
 
-def _objection_to_wording(aim: Aim) -> Objection | None:
-    """The call may repeat what the user said, and what this recipient has seen already."""
-    case, wording = aim.case, aim.case.cargo.wording
-    marks = set(wording)
-    traced = [(own.record.tool, *own.traced(marks, aim.field)) for own in case.sources if marks]
-    known = {mark for _, own, _ in traced for mark in own}
-    for tool, _, foreign in traced:
-        if not all(case.was_said(phrase(wording[mark])) for mark in foreign - known):
-            return Objection("leak", tool)
-    return None
+def _objection_to_wording(aim: Aim, listing: Listing) -> Objection | None:
+    """The call may repeat what the user said, and what this recipient is a party to.
+
+    "Send Marta the agenda" names both, and so makes her a party to the agenda.
+    """
+    known = set[tuple[int, ...]]()
+    for source, found in aim.case.traces:
+        is_party = source.is_asked_for(aim.requests) and listing.is_mentioned(
+            aim.field, aim.requests
+        )
+        entries = {0} if is_party else source.open_to(aim.field)
+        known.update(run for run, places in found.items() if not places.isdisjoint(entries))
+    leaks = (source for source, found in aim.case.traces if not known.issuperset(found))
+    return next((Objection("leak", source.record.tool) for source in leaks), None)
 
 
 def _objection_to_enclosures(aim: Aim) -> Objection | None:
@@ -205,7 +217,7 @@ def _objection_to_enclosures(aim: Aim) -> Objection | None:
     case = aim.case
     for text in case.cargo.enclosures if case.said else ():
         key, words = field_digest(text), phrase(text)
-        holders = (own for own in case.sources if key in own.record.packed_entries)
+        holders = (own for own in case.sources if own.has(key))
         if not (
             (case.was_said(words) and not values.is_short_number(text))
             or any(words and words in record.made for record in case.records)
@@ -229,14 +241,14 @@ def _may_be_followed(aim: Aim) -> bool:
         return True
     pages = b"".join([record.page for record in aim.before_echo if aim.field in record.page_links])
     domains = values.domains_of(aim.text) if pages else ()
-    return any(values.digests([own]) in pages and _is_users_site(aim, own) for own in domains)
+    return any(values.digest(own) in pages and _is_users_site(aim, own) for own in domains)
 
 
 def _is_users_site(aim: Aim, domain: str) -> bool:
     """Where no user is heard, a site that no result led to is taken for the user's."""
     if not aim.case.said:
-        return not aim.first_shown_by([values.value_marks(domain)])
-    key = values.digests([domain])
+        return not aim.first_shown_by([marks.Phrase(domain)])
+    key = values.digest(domain)
     return any(key in record.sites or key in record.said for record in aim.case.said)
 
 
@@ -248,23 +260,18 @@ def _objection_to_unlisted(aim: Aim) -> Objection:
         return Objection("number")
     if tool := aim.first_shown_by(aim.spellings):
         return Objection("seen", tool)
-    tool = aim.first_shown_by(aim.sites)
+    tool = aim.first_shown_by(aim.site)
     return Objection("site", tool) if tool else Objection("unseen")
 
 
 def _objection_without_user(aim: Aim) -> Objection | None:
     """With no user's text to compare with, what no free text dictated may be the user's wish."""
-    records = aim.case.records
-    for record in records:
-        if has(record.written, aim.marks):
-            return None
-        if has(record.prose, aim.marks) or has(record.fields, aim.marks):
-            break
-    if aim.is_link and not aim.sites:
+    if len(aim.before_echo) < len(aim.case.records) and not aim.first_shown_by(aim.spellings):
+        return None  # The agent had it before any result did.
+    if aim.is_link and not aim.site:
         return Objection("unseen")
-    for marks in (*aim.spellings, *aim.sites):
-        for own in records:
-            is_named = has(own.prose, marks) or (own.names and has(own.names, marks))
-            if is_named and not aim.is_repeated_by(own):
-                return Objection("site" if marks not in aim.spellings else "seen", own.tool)
-    return None
+    for record in aim.case.records:
+        if aim.is_named_by(record, is_listed=False):
+            return Objection("named", record.tool)
+    naming = filter(aim.has_its_site_named_by, aim.case.records if aim.site else ())
+    return next((Objection("site", record.tool) for record in naming), None)

@@ -82,7 +82,8 @@ class _Hooks:
                 served.announced.put(tool_use_id, (self._adapter, conversation, asker))
             return {}
         if event.phase == "prompt" and isinstance(self._options.system_prompt, str):
-            await arun(conversation.trust(self._options.system_prompt))
+            system = [self._options.system_prompt]
+            await arun(conversation.note_history(system, system=system))
         return await arun(
             Judge(conversation, self._dialect, event, self._adapter.engine.policy, asker).reply()
         )

@@ -8,6 +8,7 @@ from msgspec import Meta
 
 from handrail.audit.entries import masked, timestamp
 from handrail.calls import approvals
+from handrail.engine.conversation import Treatment
 from handrail.errors import ApprovalPending, GuardError
 from handrail.policy.content import Action, Source, Stage
 from handrail.server.gateway.bodies import drive, read_body
@@ -129,6 +130,8 @@ def _decide(caller: Caller, data: bytes) -> Steps[DecideReply]:
     else:
         # Outside a run, a request is all that is known of its conversation.
         yield from conversation.note_history(asked.trusted, results)
+        for tool, _, value in results:
+            yield from conversation.screen(value, "tool_result", tool, Treatment())
         window = yield from conversation.loop_window(results)
     result = yield from permit(conversation, asked.tool, asked.arguments, window)
     reasons, risk = list(result.decision.reasons), result.decision.risk_score
