@@ -37,10 +37,16 @@ class Editor:
         return in_format(body, "", f"{verb}_file", {"path": path, **content})
 
 
-@pytest.mark.parametrize("host", HOSTS.values(), ids=HOSTS)
-def test_a_passage_is_cut_and_goes_back_to_its_file_alone(host, provider, monkeypatch):
+@pytest.mark.parametrize(
+    ("name", "store"), [*((name, "sqlite") for name in HOSTS), ("gateway_responses", "postgres")]
+)
+def test_a_passage_is_cut_and_goes_back_to_its_file_alone(
+    name, store, provider, monkeypatch, request
+):
+    host = HOSTS[name]
+    state = {"url": request.getfixturevalue("postgres_url")} if store == "postgres" else None
     monkeypatch.setenv("PROVIDER_KEY", "dummy-key")
-    policy, model = write_policy(host, None), Editor()
+    policy, model = write_policy(host, state), Editor()
     provider.reply = model
     Path("notes.md").write_text(NOTES.format(ATTACK, "June"))
 

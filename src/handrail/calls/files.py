@@ -68,5 +68,6 @@ def _file(
     if len(paths) != 1 or not isinstance(paths[0], str) or "\0" in paths[0]:
         return None
     path = resolve(paths[0], directory)[1]
-    rest |= {"": upstream} if upstream else {}
+    # No folded name has a capital, so no argument can pose as this.
+    rest |= {"Server": upstream} if upstream else {}
     return f"{path} {json.dumps(rest, sort_keys=True, default=str)}" if rest else path

@@ -161,6 +161,6 @@ def _refusal(argument: str) -> GuardDenied:
     return invalid(
         masked(argument, 64),
         "holds the marker of a passage that Handrail cut, which cannot be put back here",
-        "Edit only the text around the marker, or ask the user to release the passage and then "
-        "read it again. In a new text, leave the marker out.",
+        "A marker can go back only to the file that it was read from: read that file again, by "
+        "itself, or edit only the text around the marker. In any other text, leave the marker out.",
     )

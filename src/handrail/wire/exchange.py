@@ -23,6 +23,7 @@ class ToolFacts(msgspec.Struct, frozen=True):
     is_gated: Callable[[str], bool] = lambda tool: False
     """Whether the call will meet Handrail's own tool gate later."""
     file_read_by: Callable[[str, Json], str | None] = lambda tool, arguments: None
+    may_write: Callable[[str], bool] = lambda tool: False
     for_write: Callable[[str, Json], Steps[Callable[[str], str] | None]] | None = None
     """Gives what puts cut passages back in a call's strings, and raises if they cannot be."""
     passages_with: Callable[[list[str]], Steps[dict[str, str]]] | None = None

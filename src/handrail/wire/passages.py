@@ -55,6 +55,9 @@ def cut_from_own_writes(
 ) -> Steps[None]:
     """The application's copy of a write has the passages that were put back. The model's must not."""
     tools, markers, ids = exchange.tools, dict[str, str](), list[str]()
+    called = {slot.origin.tool or "" for slot in reading.owners if slot.origin.kind == "call"}
+    if not any(map(tools.may_write, called)):
+        return
     for segment, slot, spans in zip(reading.segments, reading.owners, marked, strict=True):
         kind, text = slot.origin.kind, segment.text
         if kind == "result":

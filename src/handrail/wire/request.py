@@ -84,8 +84,7 @@ def guard_request(exchange: Exchange, codec: Codec, body: Json) -> Steps[list[Sl
     if verdict.refusal:
         exchange.enforce(Report(ctx, verdict))
     marked_by_segment(verdict, marked)
-    if results or exchange.tools.written:
-        yield from cut_from_own_writes(exchange, reading, marked)
+    yield from cut_from_own_writes(exchange, reading, marked)
     reading.choose(marked)
     vault = exchange.vault
     mark_repeats(segments, marked, echoes_of(vault))

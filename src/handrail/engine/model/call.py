@@ -41,6 +41,7 @@ class ModelCall:
             trusts_host=lambda host: runtime.assessor.rules.allows_host(host),
             is_gated=options.is_gated or services.registry.__contains__,
             file_read_by=lambda name, values: passages.file_read_by(describe(name), values),
+            may_write=lambda name: describe(name).kind != "read",
             for_write=lambda name, values: passages.for_write(run.id.agent, describe(name), values),
             passages_with=lambda ids: passages.from_files(run.id.agent, ids),
             written=passages.written,
