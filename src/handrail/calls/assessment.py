@@ -13,6 +13,8 @@ from handrail.calls.roles import Targets, resolve
 from handrail.calls.rules import CompiledRule, RuleBook, RuleSet, Subject
 from handrail.calls.sensitive import sensitive_kinds
 from handrail.calls.sensitive_paths import is_credential_path, is_persistence_path
+from handrail.calls.sql.arguments import CallSql
+from handrail.calls.sql.report import SQL_HAZARD_RISK, SqlReport, TableUse
 from handrail.calls.tool import Tool
 from handrail.content.masking import mask
 from handrail.policy import Policy
@@ -38,7 +40,9 @@ class Assessor:
         self._is_strict = policy.has_capability_keys
         self._default: Effect = policy.defaults.effect if self._is_strict else "allow"
 
-    def assess(self, tool: Tool, action: Action, targets: Targets) -> Assessment:
+    def assess(
+        self, tool: Tool, action: Action, targets: Targets, sql: CallSql | None = None
+    ) -> Assessment:
         """Also fills in `action.paths`."""
         capability = tool.capability or ""
         declared = self._policy.capabilities.get(capability)
@@ -54,7 +58,9 @@ class Assessor:
             in_production=self._context.environment == "production",
         )
         rules = self.rules.for_tool(tool.capability, tool.name)
-        if not capability or not any(targets):
+        for name, report in sql.reports if sql else ():
+            self._assess_sql(found, rules, name, report)
+        if not sql and (not capability or not any(targets)):
             self._apply(found, rules, Subject("call"), f"the tool '{mask(tool.name)}'")
         use = capability.removeprefix("filesystem.") if capability else tool.classification.verb
         for name, path in targets.paths:
@@ -94,6 +100,14 @@ class Assessor:
             limits = "".join(f" with this '{path}'" for path in rules.tested_arguments[:3])
             found.rule(self._default, f"No rule allows {what}{limits}.")
         return rule
+
+    def _assess_sql(self, found: Assessment, rules: RuleSet, name: str, report: SqlReport) -> None:
+        where = f"in argument '{mask(name)[:64]}'"
+        for use in report.uses or [TableUse("other")]:
+            self._apply(found, rules, Subject("sql", sql=use), _described(use, where))
+        found.floors += [(SQL_HAZARD_RISK, f"The SQL {where}: {why}.") for why in report.hazards]
+        if not report.is_parsed:
+            found.notes.append(f"The SQL {where} could not be parsed. Check its syntax.")
 
     def _weigh_path(
         self,
@@ -163,6 +177,9 @@ class Assessor:
             for host in report.hosts:
                 what = f"a host {where}"
                 self._apply(found, network, Subject("host", host), what, network.is_allow_list)
+            for use in report.sql if rules.about_sql else ():
+                subject, what = Subject("sql", sql=use), _described(use, where)
+                self._apply(found, RuleSet(rules.about_sql), subject, what, by_default=False)
         for file in report.files:
             self._assess_file(found, file, f"a path {where}")
         uses = ("read", "write", "delete") if report.changes_unknown_files else ("read",)
@@ -197,6 +214,12 @@ class Assessor:
         return any(
             rules.restricts or (rules.is_allow_list and self._default != "allow") for rules in sets
         )
+
+
+def _described(use: TableUse, where: str) -> str:
+    what = "other SQL" if use.statement == "other" else use.statement.upper()
+    table = f" on '{mask(use.tables[0])[:64]}'" if use.tables and not use.is_guess else ""
+    return f"{what}{table} {where}"
 
 
 def _conditions(rule: CallRule, found: Assessment) -> str:

@@ -5,16 +5,17 @@ import os
 import re
 import sys
 from collections.abc import Iterable, Iterator
-from fnmatch import translate
+from fnmatch import fnmatchcase, translate
 from typing import Any, NamedTuple
 
 from handrail.calls.arguments import as_number, value_at
 from handrail.calls.recipients import USUAL_RECIPIENTS, addresses_in
 from handrail.calls.roles import resolve
+from handrail.calls.sql.report import TableUse
 from handrail.detect.regex import compile_linear
 from handrail.detect.view import encode
 from handrail.hosts import host_key
-from handrail.policy.capabilities import ArgumentTest
+from handrail.policy.capabilities import ArgumentTest, CallRule
 
 _MISSING = object()
 _MOST_NAMES = 50_000
@@ -114,6 +115,31 @@ def command_pattern(pattern: str) -> re.Pattern[str]:
     text = " ".join(pattern.split()).replace("[", "[[]")
     forms = [text, text.removesuffix(" *")] if text.endswith("*") else [text, f"{text} *"]
     return re.compile("|".join(map(translate, forms)))
+
+
+def sql_passes(use: TableUse, rule: CallRule) -> bool:
+    """An allow rule needs the very name. To ask or deny, it is enough that it may be the table."""
+    if rule.statements and use.statement not in rule.statements:
+        return False
+    if not rule.tables:
+        return True
+    if rule.effect != "allow":
+        return use.tables is None or any(
+            may_be_table(name, pattern) for name in use.tables for pattern in rule.tables
+        )
+    if use.tables is None or use.is_guess:
+        return False
+    if not use.tables:
+        return use.statement == "select"
+    return all(any(fnmatchcase(name, pattern) for pattern in rule.tables) for name in use.tables)
+
+
+def may_be_table(name: str, pattern: str) -> bool:
+    """Either may leave out the schema. But `audit.*` is not every table that has none written."""
+    parts, wanted = name.split("."), pattern.split(".")
+    if len(parts) < len(wanted) and wanted[-1] == "*":
+        return False
+    return all(map(fnmatchcase, reversed(parts), reversed(wanted)))
 
 
 def argument_passes(

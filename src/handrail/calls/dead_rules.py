@@ -68,6 +68,9 @@ def _covers(wide: CallRule, narrow: CallRule) -> bool:
             narrow.commands,
             lambda own, line: any(command_pattern(p).match(line) and "?" not in p for p in own),
         )
+        and _each(wide.statements, narrow.statements, lambda own, kind: kind in own)
+        and (wide.tables is None or is_as_eager)
+        and _each(wide.tables, narrow.tables, lambda own, table: table in own)
         and _each(wide.sensitive_data, narrow.sensitive_data, lambda own, kind: kind in own)
     )
 

@@ -48,6 +48,9 @@ class Targets(NamedTuple):
 def roles_for(tool: str, facts: ToolFacts, parameters: Collection[str] | None) -> Roles:
     """Raises ValueError if a function with these `parameters` cannot play its roles."""
     capability = facts.capability or ""
+    for name in facts.sql_arg or ():
+        if parameters is not None and name not in parameters:
+            raise ValueError(f"sql_arg names '{name}', which is no parameter. Correct the name.")
     if not capability:
         return Roles(recipients=facts.recipient_args or (), guesses=_guesses(tool, facts))
     roles = Roles(paths=facts.path_arg or (), recipients=facts.recipient_args or ())

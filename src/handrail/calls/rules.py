@@ -16,8 +16,10 @@ from handrail.calls.conditions import (
     command_pattern,
     domain_keys,
     fold_path,
+    sql_passes,
 )
 from handrail.calls.risk import Assessment
+from handrail.calls.sql.report import TableUse
 from handrail.policy import Policy
 from handrail.policy.base import NamePatterns
 from handrail.policy.capabilities import CallRule, Effect
@@ -26,13 +28,14 @@ from handrail.policy.capabilities import CallRule, Effect
 class Subject(NamedTuple):
     """One thing that a call touches. A call with several is judged for each."""
 
-    kind: Literal["call", "path", "host", "command"]
+    kind: Literal["call", "path", "host", "command", "sql"]
     value: str = ""
     written: str = ""
     """A path before its links were resolved."""
     is_recursive: bool = False
     only_named: tuple[str, ...] = ()
     """If given, below the path only what has a name like one of these is touched."""
+    sql: TableUse | None = None
 
 
 class CompiledRule(msgspec.Struct, eq=False):
@@ -42,8 +45,11 @@ class CompiledRule(msgspec.Struct, eq=False):
     tools: NamePatterns | None
     paths: list[PathPattern]
     commands: list[re.Pattern[str]]
+    is_about_sql: bool
 
     def touches(self, subject: Subject) -> bool:
+        if self.is_about_sql:
+            return subject.sql is not None and sql_passes(subject.sql, self.rule)
         if self.commands:
             return any(pattern.match(subject.value) for pattern in self.commands)
         if not self.paths:
@@ -72,7 +78,8 @@ class RuleSet:
     """The rules for one capability and tool."""
 
     def __init__(self, rules: list[CompiledRule]) -> None:
-        self.restricts = any(rule.effect != "allow" for rule in rules)
+        self.restricts = any(rule.effect != "allow" and not rule.is_about_sql for rule in rules)
+        self.about_sql = [rule for rule in rules if rule.is_about_sql]
         self.is_allow_list = any(r.effect == "allow" and (r.paths or r.rule.domains) for r in rules)
         self.tested_arguments = sorted({path for r in rules for path in r.rule.args or ()})
         self._general: list[CompiledRule] = []
@@ -137,7 +144,7 @@ def _compile(index: int, rule: CallRule, directory: str) -> CompiledRule:
         paths += [real] if rule.effect == "allow" or written == real else [written, real]
     tools = NamePatterns(rule.tools) if rule.tools else None
     commands = [command_pattern(pattern) for pattern in rule.commands or ()]
-    return CompiledRule(index, rule.effect, rule, tools, paths, commands)
+    return CompiledRule(index, rule.effect, rule, tools, paths, commands, rule.is_about_sql)
 
 
 def _program(pattern: str) -> str:

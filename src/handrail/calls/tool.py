@@ -1,12 +1,16 @@
 """Everything about a tool that does not change from call to call."""
 
 from collections.abc import Collection, Mapping
+from functools import lru_cache
 from typing import Any
 
 import msgspec
+from msgspec.structs import replace
 
 from handrail.calls.classify import Classification, ToolClass, classify
 from handrail.calls.roles import Roles, roles_for
+from handrail.calls.sql.arguments import CallSql, SqlRoles, sql_roles
+from handrail.calls.sql.report import SqlEffect
 from handrail.policy import Policy
 from handrail.policy.base import NamePatterns
 from handrail.policy.capabilities import ToolFacts
@@ -44,6 +48,9 @@ class Tool(msgspec.Struct, eq=False):
     input_schema: Mapping[str, Any] | None = None
     is_recursive: bool = False
     """Whether it reads everything below a folder that it is given, as a search does."""
+    sql: SqlRoles = SqlRoles()
+    may_be_a_read: bool = False
+    """Whether a call that only runs a SELECT is one, as it is unless the tool is known to do more."""
 
 
 def facts_about(name: str, policy: Policy) -> dict[str, Any]:
@@ -76,7 +83,20 @@ def describe_tool(
     if kind == "unknown" and policy.classify.unknown != "block":
         kind = policy.classify.unknown
     declared = policy.capabilities.get(facts.capability or "")
-    loop = policy.loop
+    is_outbound = facts.capability in _OUTBOUND or (
+        declared.outbound if declared else not facts.capability and found.verb == "send"
+    )
+    price = first_match(name, policy.spend.tools)
+    if parameters is None and isinstance(listed := (input_schema or {}).get("properties"), Mapping):
+        takes: Collection[str] | None = listed
+    else:
+        takes = parameters
+    is_classified = any(
+        name in NamePatterns(own) for own in (policy.classify.write, policy.classify.spend)
+    )
+    is_declared = bool(facts.capability or price) or is_classified
+    # With no list of parameters, `drop_database` may have been sent a SELECT that it will ignore.
+    may_ignore_sql = takes is None and not facts.sql_arg and (found.destructive or kind == "spend")
     return Tool(
         name=name,
         capability=facts.capability,
@@ -84,20 +104,61 @@ def describe_tool(
         classification=found,
         kind=kind,
         counters=_counters(name, kind, found.destructive, facts.capability, policy),
-        is_outbound=facts.capability in _OUTBOUND
-        or (declared.outbound if declared else not facts.capability and found.verb == "send"),
+        is_outbound=is_outbound,
         restores=facts.restore,
         is_listed=passes_lists(name, policy.allow, policy.deny),
         needs_approval=name in NamePatterns(policy.approval.tools),
         is_always_faked=name in NamePatterns(policy.dry_run.tools),
-        max_repeats=first_match(name, loop.tools)
-        or (loop.max_read_repeats if kind == "read" else loop.max_repeats),
-        price=first_match(name, policy.spend.tools),
+        max_repeats=_max_repeats(name, kind, policy),
+        price=price,
         trusted=facts.trusted,
         authority=facts.authority,
         output_schema=output_schema,
         input_schema=input_schema,
+        sql=sql_roles(name, facts, found.kind == "read", takes),
+        may_be_a_read=not (is_declared or is_outbound or may_ignore_sql),
     )
+
+
+def running_sql(tool: Tool, sql: CallSql, policy: Policy) -> Tool:
+    """The tool as it acts in a call with this SQL."""
+    effect = sql.effect
+    if effect == "read":
+        is_same = tool.kind == "read" or not (tool.may_be_a_read and sql.is_all)
+    else:
+        is_same = effect == "write" and tool.classification.kind in ("write", "spend")
+    return tool if is_same else acting_as(tool, effect, policy)
+
+
+def acting_as(tool: Tool, effect: SqlEffect, policy: Policy) -> Tool:
+    found, deletes = tool.classification, effect == "delete"
+    kind: ToolClass = "read" if effect == "read" else "write"
+    if effect != "read" and found.kind in ("spend", "unknown") and tool.kind != "read":
+        # A payment stays one, and a policy that blocks unknown tools still does.
+        kind = tool.kind
+    verb = "spend" if kind == "spend" else "update" if effect == "write" else effect
+    counters = _counters(tool.name, kind, deletes, tool.capability, policy)
+    return _variant(
+        tool,
+        Classification(kind, verb, deletes, f"its SQL is a {effect}"),
+        tuple(counters),
+        _max_repeats(tool.name, kind, policy),
+    )
+
+
+@lru_cache(maxsize=4096)
+def _variant(tool: Tool, found: Classification, counters: tuple[str, ...], repeats: int) -> Tool:
+    """The same object each time, since flow control remembers what it works out about a tool."""
+    counted: dict[str, float] = dict.fromkeys(counters, 1)
+    return replace(
+        tool, classification=found, kind=found.kind, counters=counted, max_repeats=repeats
+    )
+
+
+def _max_repeats(name: str, kind: ToolClass, policy: Policy) -> int:
+    loop = policy.loop
+    usual = loop.max_read_repeats if kind == "read" else loop.max_repeats
+    return first_match(name, loop.tools) or usual
 
 
 def first_match(name: str, by_pattern: Mapping[str, Any]) -> Any:

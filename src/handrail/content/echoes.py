@@ -3,8 +3,9 @@
 import re
 from collections.abc import Container, Mapping
 
+from handrail.content.quoting import quoted_spellings
 from handrail.content.spellings import bare_spellings
-from handrail.content.vault import Vault
+from handrail.content.vault import Vault, kind_of
 from handrail.detect import Finding
 from handrail.detect.keywords import is_whole
 from handrail.detect.prefixes import prefix_pattern
@@ -23,6 +24,8 @@ class Echoes:
         self.categories: Mapping[str, str] = (
             {**earlier.categories, **categories} if earlier else categories
         )
+        self.unquoted: Mapping[str, str] = earlier.unquoted if earlier else {}
+        """By each spelling that SQL or a shell gives a value, that value."""
         # Each layer is over four times the next, so there are few, and a value is rarely rebuilt.
         layers = list(earlier.layers) if earlier else []
         patterns = [encode(value) for value in categories]
@@ -77,12 +80,16 @@ def echoes_of(vault: Vault) -> Echoes | None:
     size, known = vault.echo_cache or (0, None)
     if size != len(vault.values):
         entries = list(vault.values.items())
-        categories = {}
+        categories, unquoted = {}, {}
         for token, value in entries[size:]:
             label = token[1:].partition("_")[0]
             for bare in bare_spellings(label, value):
                 categories[bare] = f"pii.{label.lower()}"
+            for quoted in quoted_spellings(value):
+                categories[quoted], unquoted[quoted] = f"pii.{kind_of(token).lower()}", value
             categories[value] = "vault.value"
         known = Echoes(categories, known)
+        if unquoted:
+            known.unquoted = {**known.unquoted, **unquoted}
         vault.echo_cache = len(entries), known
     return known

@@ -5,7 +5,9 @@ from threading import Lock
 
 from msgspec.structs import replace
 
+from handrail.content.echoes import echoes_of
 from handrail.content.plan import INJECTIONS
+from handrail.content.quoting import needs_quoting
 from handrail.content.restoring import remember_urls
 from handrail.content.spans import Marked, merge
 from handrail.content.types import Segment
@@ -69,6 +71,8 @@ def redact(
             text = segment.text
             if spans:
                 spans = merge(text, spans)
+                if segment.source == "assistant":
+                    spans = _unquoted(spans, vault)
                 text, replaced = _rewrite(text, spans, vault)
                 count += replaced
                 if is_prompt and segment.source in (None, "user", "system"):
@@ -83,6 +87,18 @@ def _not_from_the_model(segments: Sequence[Segment], typed: Mapping[int, list[st
         for token in typed[index]:
             first_in.setdefault(token, index)
     return [token for token, index in first_in.items() if segments[index].source != "assistant"]
+
+
+def _unquoted(spans: list[Marked], vault: Vault) -> list[Marked]:
+    """A value that was quoted for the model's own call becomes the placeholder that it wrote.
+
+    In any other text a quoted spelling is a value of its own, so that a file is written back as it was.
+    """
+    echoes = echoes_of(vault) if any(needs_quoting(f.value) for f, _ in spans) else None
+    if not echoes:
+        return spans
+    values = echoes.unquoted
+    return [(replace(f, value=values.get(f.value, f.value)), restorable) for f, restorable in spans]
 
 
 def _rewrite(text: str, spans: list[Marked], vault: Vault) -> tuple[str, int]:

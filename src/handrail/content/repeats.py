@@ -9,6 +9,7 @@ from collections.abc import Mapping, Sequence
 from msgspec.structs import replace
 
 from handrail.content.echoes import Echoes
+from handrail.content.quoting import needs_quoting, quoted_spellings
 from handrail.content.spans import Marked
 from handrail.content.spellings import bare_spellings, may_hold_bare_number
 from handrail.content.types import Segment
@@ -74,6 +75,8 @@ def mark_repeats(
     has_numbers = any(item[0].category in _NUMBERS for spans in marked for item in spans)
     if has_numbers and any(may_hold_bare_number(segment.text) for segment in segments):
         values = bare_numbers(marked) | values
+    if needs_quoting("".join(values)):
+        values = {q: item for v, item in values.items() for q in quoted_spellings(v)} | values
     if earlier:
         values |= earlier
     if in_vault:

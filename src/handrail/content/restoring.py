@@ -51,8 +51,14 @@ _HIDDEN_HOST = lazy.pattern(r"\A[^/\[]*//\[IP_ADDRESS_\d+\](?=(?::\d+)?(?:[/?#]|
 class Restorer:
     """Restores consecutive pieces of one text, remembering whether it stopped inside a URL."""
 
-    def __init__(self, vault: Vault, trusts_host: Callable[[str], bool] | None = None) -> None:
-        self._vault = vault
+    def __init__(
+        self,
+        vault: Vault,
+        trusts_host: Callable[[str], bool] | None = None,
+        spell: Callable[[str, str], str] | None = None,
+    ) -> None:
+        """`spell` takes a placeholder and its value, and gives what to write for it."""
+        self._vault, self._spell = vault, spell
         self._trusts_host = trusts_host
         self._before = ""
 
@@ -83,11 +89,19 @@ class Restorer:
         return "".join(pieces)
 
     def _values(self, text: str) -> str:
-        if "[" not in text:
-            return text
-        values = self._vault.values
+        return (
+            PLACEHOLDER.sub(self._spelt if self._spell else self._value, text)
+            if "[" in text
+            else text
+        )
+
+    def _value(self, token: re.Match[str]) -> str:
         # A value first seen inside JSON was stored with its escapes.
-        return PLACEHOLDER.sub(lambda match: unescape(values.get(match[0], match[0])), text)
+        return unescape(self._vault.values.get(token[0], token[0]))
+
+    def _spelt(self, token: re.Match[str]) -> str:
+        is_known = token[0] in self._vault.values
+        return self._spell(token[0], self._value(token)) if self._spell and is_known else token[0]
 
     def _written_by_the_user(self, text: str, start: int) -> re.Match[str] | None:
         """The URL at `start`, if it is one of the user's own: it takes nothing anywhere new."""
@@ -106,8 +120,9 @@ class Restorer:
         if self._trusts_host is None or "[" not in url:
             return url
         # A hidden address may itself be the host, and then goes nowhere else.
-        url = _HIDDEN_HOST.sub(lambda match: self._values(match[0]), url)
-        return self._values(url) if self._is_trusted(url) else url
+        if self._is_trusted(_HIDDEN_HOST.sub(lambda m: PLACEHOLDER.sub(self._value, m[0]), url)):
+            return self._values(url)
+        return _HIDDEN_HOST.sub(lambda match: self._values(match[0]), url)
 
     def _is_trusted(self, url: str) -> bool:
         hosts = [host_of(match[0]) for match in _HOST.finditer(url)]

@@ -17,7 +17,10 @@ ENCODED_TRIGGER = Trigger(TRIGGER.id, rb"\w%40[A-Za-z0-9]")
 # between words, so there the address ends where they begin.
 _LETTER = rb"[\xc3-\xd4][\x80-\xbf]|\xe1[\xb8-\xbb][\x80-\xbf]"
 _LETTER_BACKWARDS = rb"[\x80-\xbf](?:[\xc3-\xd4]|[\xb8-\xbb]\xe1)"
-_LOCAL_BACKWARDS = lazy.pattern(rb"(?:[\w.%%+-]++|%b|(?<=\w)'(?=[OoDd]))++" % _LETTER_BACKWARDS)
+# The apostrophe of O'Brien may be quoted for SQL or a shell.
+_LOCAL_BACKWARDS = lazy.pattern(
+    rb"(?:[\w.%%+-]++|%b|(?<=\w)'['\\]{0,24}+(?=[OoDd]))++" % _LETTER_BACKWARDS
+)
 _DOMAIN_RUN = lazy.pattern(rb"[A-Za-z0-9.\x80-\xff-]{1,255}")
 _DOMAIN = lazy.pattern(
     rb"(?:(?:[A-Za-z0-9-]++|%b)++\.){1,12}(?:xn--[a-z0-9]{2,20}|(?:[A-Za-z]|%b){2,24}+)"

@@ -49,6 +49,8 @@ class ToolOptions(TypedDict, total=False):
     command_arg: str | None
     url_arg: str | None
     recipient_args: _Names | None
+    sql_arg: _Names | None
+    sql_dialect: str | None
     trusted: bool | _Names | None
     authority: _Names | None
 

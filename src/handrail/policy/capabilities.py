@@ -16,6 +16,12 @@ SensitiveKind = Literal[
     "api_key", "password", "ssh_key", "jwt", "database_url",
     "email", "phone", "credit_card", "ssn", "iban",
 ]  # fmt: skip
+StatementKind = Literal[
+    "select", "insert", "update", "delete", "create", "alter", "drop", "truncate", "grant", "other",
+]  # fmt: skip
+SqlDialect = Literal[
+    "postgres", "mysql", "sqlite", "tsql", "oracle", "bigquery", "snowflake", "clickhouse", "duckdb",
+]  # fmt: skip
 Score = Annotated[StrictInt, Field(ge=0, le=100)]
 
 BASELINE_RISK = {
@@ -89,16 +95,27 @@ class CallRule(Section):
     paths: Some[Annotated[Text, AfterValidator(_path)]] | None = None
     domains: Some[Annotated[Text, AfterValidator(_domain)]] | None = None
     commands: Some[Text] | None = None
+    statements: Some[Annotated[StatementKind, AnyCase]] | None = None
+    tables: Some[Annotated[Text, AnyCase]] | None = None
     sensitive_data: Some[Annotated[SensitiveKind, AnyCase]] | None = None
     args: Annotated[dict[str, ArgumentTest] | None, Field(min_length=1)] = None
     max_risk: Score | None = None
     environment: Annotated[Environment | None, AnyCase] = None
 
+    @property
+    def is_about_sql(self) -> bool:
+        """Whether it names statements or tables, and so matches only SQL."""
+        return bool(self.statements or self.tables)
+
     @model_validator(mode="after")
     def _conditions_fit(self) -> Self:
         capability = self.capability or ""
-        if not (capability or self.tools):
+        if not (capability or self.tools or self.is_about_sql):
             raise ValueError("The rule applies to nothing. Add capability or tools.")
+        if not (capability or self.tools) and self.effect == "allow":
+            raise ValueError("This would allow any tool that is sent SQL. Add capability or tools.")
+        if self.is_about_sql and (self.paths or self.domains or self.commands):
+            raise ValueError("SQL has no paths, domains or commands. Make this two rules.")
         for key in sorted(self.model_fields_set) if self.effect == "allow" else ():
             if getattr(self, key) is None:
                 # Read as "no condition", a blank line would allow everything.
@@ -151,6 +168,9 @@ class ToolFacts(Section):
     command_arg: Text | None = None
     url_arg: Text | None = None
     recipient_args: Some[Text] | None = None
+    sql_arg: Many[Text] | None = None
+    """The arguments that hold SQL, in place of those that would be inferred."""
+    sql_dialect: Annotated[SqlDialect | None, AnyCase] = None
     restore: bool = True
     trusted: StrictBool | Some[Text] = False
     """True, or the fields of its results that outsiders cannot write."""

@@ -15,7 +15,7 @@ from handrail.calls.caps import RateWindow, rate_key
 from handrail.calls.decision import Decision
 from handrail.calls.recorded import recorded_effect, unknowable, with_stand_ins
 from handrail.calls.state import Run, RunId
-from handrail.calls.tool import Tool, describe_tool
+from handrail.calls.tool import Tool, describe_tool, running_sql
 from handrail.engine.assembly import assemble
 from handrail.engine.local_run import LocalRun
 from handrail.engine.tool.call import Call, Progress
@@ -142,6 +142,7 @@ class _Judge:
             own_names.get(name, name): v for name, v in with_stand_ins(entry["args"]).items()
         }
         decision, progress = self._judge(entry, tool, arguments)
+        tool = running_sql(tool, progress.sql, self._policy) if progress.sql else tool
         if decision.effect == "deny":
             progress.state.denials += 1
         elif refusal := self._charge(tool, progress, entry, decision.effect):

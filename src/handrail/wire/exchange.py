@@ -1,10 +1,12 @@
 """What the guarding of one model request and of its reply have in common."""
 
 from collections.abc import Callable, Sequence
+from functools import partial
 
 import msgspec
 
 from handrail.bounded import BoundedCache
+from handrail.content.restoring import restore_answer
 from handrail.content.scanning import RuleSet
 from handrail.content.types import Context
 from handrail.content.vault import Vault
@@ -18,8 +20,10 @@ from handrail.wire.slots import Json, Slot
 class ToolFacts(msgspec.Struct, frozen=True):
     """What the wire needs to know about tools."""
 
-    restores: Callable[[str], bool] = lambda tool: True
-    trusts_host: Callable[[str], bool] = lambda host: False
+    restorer: Callable[[str, Json, Vault], Callable[[str], str]] = lambda tool, arguments, vault: (
+        partial(restore_answer, vault=vault)
+    )
+    """Gives what puts values back in a call's strings, and raises if they cannot be."""
     is_gated: Callable[[str], bool] = lambda tool: False
     """Whether the call will meet Handrail's own tool gate later."""
     file_read_by: Callable[[str, Json], str | None] = lambda tool, arguments: None

@@ -208,8 +208,10 @@ class Reply:
                 ]
                 self._transcribe(None, "\n".join(written))
                 self._transcript.is_at_a_boundary = True
-            for segment in arguments.segments if facts.restores(tool) else ():
-                segment.text = restore_answer(segment.text, exchange.vault, facts.trusts_host)
+            if exchange.vault.values and any("[" in text for text in written):
+                restore = facts.restorer(tool, ProposedCall.of(slots).arguments, exchange.vault)
+                for segment in arguments.segments:
+                    segment.text = restore(segment.text)
             ctx, is_gated = exchange.at("tool_args", tool), facts.is_gated(tool)
             # Our own gate redacts for itself, and would refuse a placeholder made here.
             vault = Vault() if is_gated else exchange.vault

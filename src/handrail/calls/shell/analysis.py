@@ -19,10 +19,18 @@ def analyse(line: str, cwd: str, home: str) -> ShellReport:
 
 
 def _analyse(line: str, cwd: str, home: str) -> ShellReport:
+    findings = trace(line, cwd, home)
+    # Each call refers back to the findings, and only the garbage collector would free the two.
+    findings.calls.clear()
+    return findings.report()
+
+
+def trace(line: str, cwd: str, home: str) -> Findings:
+    """All that the analysis finds, with the scripts and programs that it met."""
     findings = Findings(cwd, home, budget=200_000 + 8 * len(line))
     if len(line) > MAX_LINE_LENGTH:
         findings.is_opaque = True
-        return findings.report()
+        return findings
     # Shells disagree about NUL: bash drops it, and an argument vector ends at it.
     findings.is_opaque = "\0" in line
     variables = {"HOME": Word(home), "PWD": Word(cwd)}
@@ -33,7 +41,7 @@ def _analyse(line: str, cwd: str, home: str) -> ShellReport:
     except (TooComplexError, RecursionError):
         # Depth is bounded, but the caller may have used up most of the stack already.
         findings.is_opaque = True
-    return findings.report()
+    return findings
 
 
 _cached = lru_cache(maxsize=1024)(_analyse)

@@ -6,6 +6,7 @@ from handrail.detect import lazy
 
 from . import interpreters, network, operands
 from .builtins import BUILTINS, literal_output
+from .databases import check_sql
 from .find import inspect_find
 from .git import inspect_git, without_global_options
 from .hazards import check_hazards, produced_origin
@@ -111,7 +112,9 @@ def _run_inner(call: Call) -> Stream | None:
 
 
 def _inspect(call: Call) -> Stream:
+    call.scope.findings.calls.append(call)
     check_hazards(call)
+    check_sql(call)
     _INSPECTORS.get(call.name, operands.note_operands)(call)
     origin = call.stdin.origin
     for word in call.args:

@@ -20,7 +20,7 @@ _FIREWALL_SERVICE = r"\b(?:firewalld|ufw|ip6?tables|nftables)\b"
 _DISK = "wipes or formats a disk"
 _INFRASTRUCTURE = "destroys cloud, cluster or container resources"
 _STARTUP = "changes what runs on a schedule or at start-up"
-_SQL = (
+_DESTROYS_DATA = (
     r"(?i)\b(?:drop\s+(?:database|table|schema|user|role|index|view|keyspace)|truncate\s"
     r"|delete\s+from|flush(?:all|db)|drop(?:database)?\(|deletemany)"
 )
@@ -73,10 +73,10 @@ _RULES: tuple[tuple[str, int, str, tuple[str, ...]], ...] = (
     ("dropdb dropuser", 70, "destroys database contents", ()),
     ("mysqladmin", 70, "destroys database contents", (_any_word("drop"),)),
     (
-        "psql mysql mariadb sqlite sqlcmd duckdb mongo mongosh redis-cli cqlsh clickhouse-client",
+        "mongo mongosh redis-cli cqlsh",
         70,
         "destroys database contents",
-        (_SQL,),
+        (_DESTROYS_DATA,),
     ),
     ("openssl", 70, "opens a raw socket", (_any_word("s_client|s_server"),)),
     ("rg", 70, "is told to run another command", (_any_word("--pre|--hostname-bin"),)),
@@ -115,7 +115,7 @@ _OPERATOR_VALUED = names("--policy -p --state --state-dir --store --config -c --
 def check_hazards(call: Call) -> None:
     for risk, reason, patterns in _RULES_BY_PROGRAM.get(call.name, ()):
         text = call.argument_text
-        if call.stdin.content:  # SQL often arrives on standard input.
+        if call.stdin.content:  # Statements often arrive on standard input.
             call.scope.findings.spend(len(call.stdin.content.text))
             text = f"{text} {call.stdin.content.text}".strip()
         if all(re.search(pattern, text) for pattern in patterns):

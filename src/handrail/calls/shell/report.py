@@ -1,6 +1,11 @@
 """What the analysis reports, and the collector that builds the report."""
 
-from typing import Literal, NamedTuple
+from typing import TYPE_CHECKING, Literal, NamedTuple
+
+from handrail.calls.sql.report import TableUse
+
+if TYPE_CHECKING:
+    from .state import Call
 
 Use = Literal["read", "write", "delete", "unknown"]
 
@@ -39,6 +44,8 @@ class ShellReport(NamedTuple):
     """The floors that come only from a programmer's daily work, such as a plain push."""
     changes_unknown_files: bool = False
     """Some file that is only named at run time may be written or deleted, not just read."""
+    sql: tuple[TableUse, ...] = ()
+    """What the SQL that it gives to a database's client would do."""
 
 
 class TooComplexError(Exception):
@@ -54,6 +61,11 @@ class Findings:
         self.commands: dict[str, None] = {}
         self.files: dict[FileUse, None] = {}
         self.hosts: dict[str, None] = {}
+        self.sql: dict[TableUse, None] = {}
+        self.scripts: list[str] = []
+        """Every text that a shell reads as code, the outermost first."""
+        self.calls: list[Call] = []
+        """Every program that runs, without its wrappers."""
         self.has_unknown_files = self.outbound = self.is_opaque = False
         self.reads_unknown_files = False
         self._denials: dict[str, None] = {}
@@ -84,4 +96,5 @@ class Findings:
             self.is_opaque,
             frozenset(floor for floor, is_routine in self._floors.items() if is_routine),
             self.has_unknown_files,
+            tuple(self.sql),
         )

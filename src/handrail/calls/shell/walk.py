@@ -39,6 +39,7 @@ _WORDS = (
 def run_script(script: str, scope: Scope, stdin: Stream) -> Stream:
     """Analyse a script, and describe its output."""
     scope.findings.spend(len(script) + _PARSE_COST)
+    scope.findings.scripts.append(script)
     if _LONE_COMMAND.fullmatch(script):
         reader = Reader(script, scope, stdin, lambda _offset: None)
         reader.read(0, len(script))

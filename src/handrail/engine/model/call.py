@@ -1,6 +1,7 @@
 """One model call, from the bytes of its request to the last byte of its reply."""
 
 import time
+from functools import partial
 
 from handrail.audit.chain import Entry
 from handrail.content.vault import Vault
@@ -12,6 +13,7 @@ from handrail.engine.model.options import ModelOptions
 from handrail.engine.model.past_calls import PastCalls
 from handrail.engine.model.progress import GuardedRequest, ModelContext, Phase, Progress
 from handrail.engine.model.request import guard
+from handrail.engine.model.restoring import reply_restorer
 from handrail.engine.reservations import Charge
 from handrail.engine.services import Services
 from handrail.errors import ApprovalPending, GuardError, GuardrailTripwireError
@@ -36,10 +38,12 @@ class ModelCall:
         self, services: Services, run: LocalRun, route: Route, options: ModelOptions
     ) -> None:
         runtime, passages, describe = services.runtime, services.passages, services.describe
+        is_gated = options.is_gated or services.registry.__contains__
+        # A session's own gate has its placeholders too, and can refuse one call of a reply.
+        refuses_later = is_gated if run.is_session and not options.judge_calls else None
         tools = ToolFacts(
-            restores=lambda name: describe(name).restores,
-            trusts_host=lambda host: runtime.assessor.rules.allows_host(host),
-            is_gated=options.is_gated or services.registry.__contains__,
+            restorer=partial(reply_restorer, services, refuses_later),
+            is_gated=is_gated,
             file_read_by=lambda name, values: passages.file_read_by(describe(name), values),
             may_write=lambda name: describe(name).kind != "read",
             for_write=lambda name, values: passages.for_write(run.id.agent, describe(name), values),

@@ -5,8 +5,8 @@ from typing import Any
 from handrail.audit.entries import masked
 from handrail.calls.action import Action
 from handrail.calls.arguments import encoded, json_arguments
+from handrail.calls.restoring import restorer
 from handrail.calls.roles import invalid, targets_of
-from handrail.content.restoring import restore_answer
 from handrail.content.structured import Strings, edit_strings
 from handrail.content.vault import ONE_WAY, PLACEHOLDER, Vault, kind_of
 from handrail.content.verdict import Verdict
@@ -26,7 +26,8 @@ def restored(call: Call, given: Any, vault: Vault) -> dict[str, Any]:
     values = json_arguments(given)
     if vault.values and call.tool.restores:
         trusted = call.services.runtime.assessor.rules.allows_host
-        values = edit_strings(values, lambda text, _: restore_answer(text, vault, trusted))
+        restore = restorer(call.tool, values, vault, trusted)
+        values = edit_strings(values, lambda text, _: restore(text))
     return values
 
 

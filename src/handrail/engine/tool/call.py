@@ -9,6 +9,7 @@ import msgspec
 from handrail.calls.approvals import Grant, Request
 from handrail.calls.decision import Decision
 from handrail.calls.flow.records import FlowRecord
+from handrail.calls.sql.arguments import CallSql
 from handrail.calls.state import Run
 from handrail.calls.tool import Tool
 from handrail.content.vault import Vault
@@ -22,7 +23,7 @@ from handrail.errors import GuardDenied, GuardError
 
 
 class Call(msgspec.Struct, eq=False):
-    """What was asked for. Only `is_abandoned` changes."""
+    """What was asked for. Only `is_abandoned` changes, and `tool` to fit the SQL that it is given."""
 
     services: Services
     run: LocalRun
@@ -132,6 +133,7 @@ class Progress(msgspec.Struct):
     state: Run = msgspec.field(default_factory=Run)
     vault: Vault = msgspec.field(default_factory=Vault)
     arguments: Arguments | None = None
+    sql: CallSql | None = None
     with_passages: Arguments | None = None
     """The arguments with cut passages put back, which nothing but the tool is shown."""
     decision: Decision | None = None

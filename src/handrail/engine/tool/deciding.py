@@ -1,5 +1,7 @@
 """The steps that decide on a call: its class, rules and risk, flow control, the judge and its price."""
 
+from typing import Any
+
 from msgspec.structs import replace
 
 from handrail.calls.approvals import Origin
@@ -7,11 +9,26 @@ from handrail.calls.decision import Decision
 from handrail.calls.judge import consult
 from handrail.calls.risk import Assessment
 from handrail.calls.spend import estimate
+from handrail.calls.sql.arguments import sql_of
 from handrail.calls.state import Run
-from handrail.engine.tool.call import Call, Enforcer
+from handrail.calls.tool import acting_as, running_sql
+from handrail.engine.tool.call import Call, Enforcer, Progress
 from handrail.engine.tool.running import Arguments
 from handrail.errors import GuardDenied, denied
 from handrail.steps import Steps
+
+
+def classify_by_sql(call: Call, progress: Progress, arguments: Any) -> None:
+    """A call that holds SQL is of that SQL's class. A reviewer's edit may change it."""
+    before = progress.sql
+    sql = progress.sql = sql_of(call.tool.sql, arguments, before)
+    if not (sql or before):
+        return
+    policy, enforcer = call.services.runtime.policy, progress.enforcer
+    call.tool = (
+        running_sql(call.tool, sql, policy) if sql else acting_as(call.tool, "write", policy)
+    )
+    enforcer.is_faked |= enforcer.standing.mode == "dry-run" and call.is_mutation
 
 
 def check_class(call: Call, enforcer: Enforcer) -> None:
@@ -23,10 +40,12 @@ def check_class(call: Call, enforcer: Enforcer) -> None:
         )
 
 
-def decide(call: Call, arguments: Arguments, state: Run, doubts: list[str]) -> Steps[Decision]:
+def decide(
+    call: Call, arguments: Arguments, progress: Progress, doubts: list[str]
+) -> Steps[Decision]:
     """`doubts` are the reasons for asking that earlier steps found."""
-    services = call.services
-    found = services.runtime.assessor.assess(call.tool, arguments.action, arguments.targets)
+    services, state, assessor = call.services, progress.state, call.services.runtime.assessor
+    found = assessor.assess(call.tool, arguments.action, arguments.targets, progress.sql)
     found.doubts += doubts
     origins = yield from _check_flow(call, arguments, state, found)
     decision = found.decide(state.saw_secret, state.denials)

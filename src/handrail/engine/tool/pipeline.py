@@ -17,7 +17,10 @@ from handrail.steps import Steps
 
 
 def begin(call: Call) -> Progress:
-    return Progress(Enforcer(call.services.runtime.default_standing), time.time())
+    progress = Progress(Enforcer(call.services.runtime.default_standing), time.time())
+    # Whether it is queued or faked depends on its class, and is settled before it is weighed.
+    deciding.classify_by_sql(call, progress, call.given)
+    return progress
 
 
 def judge(call: Call, progress: Progress) -> Steps[None]:
@@ -38,6 +41,8 @@ def weigh(call: Call, progress: Progress, given: Any) -> Steps[None]:
     read = progress.arguments = arguments.validated(call, arguments.restored(call, given, vault))
     arguments.refuse_placeholders(call, read, vault)
     # 3. Classification.
+    if progress.sql or read.values != call.given:
+        deciding.classify_by_sql(call, progress, read.values)
     deciding.check_class(call, enforcer)
     # 4. Content rules; rules and risk, flow control and the judge; the price.
     screened, doubts = (yield from arguments.screen_arguments(call, read.values, vault)), []
@@ -49,7 +54,7 @@ def weigh(call: Call, progress: Progress, given: Any) -> Steps[None]:
         read = progress.arguments = arguments.validated(call, screened.value)
     if call.is_mutation:
         progress.with_passages = yield from arguments.with_passages(call, read.values)
-    progress.decision = yield from deciding.decide(call, read, progress.state, doubts)
+    progress.decision = yield from deciding.decide(call, read, progress, doubts)
     deciding.enforce(progress.decision, enforcer)
     progress.usd = deciding.price(call, read, enforcer)
 
@@ -122,6 +127,8 @@ def _carry_out(
         progress.execution = yield from executing.execute(
             call, to_run, turn, is_priced, recorder.record_start
         )
+        if progress.sql and progress.sql.whole.may_be_mistyped_read:
+            progress.execution.halts &= progress.execution.verification == "failed"
     progress.result = yield from read_result(call, read.values, progress)
 
 

@@ -56,7 +56,10 @@ def register(
             f"Capability '{capability}' is unknown. Declare it under `capabilities` in the policy, "
             f"or use one of: {', '.join(policy.known_capabilities)}."
         )
-    is_named = any(rule.tools and name in NamePatterns(rule.tools) for rule in policy.rules)
+    is_named = any(
+        name in NamePatterns(rule.tools) if rule.tools else not rule.capability
+        for rule in policy.rules
+    )
     if policy.rules and not (capability or is_named):
         raise ValueError(
             f"No rule could match '{name}'. Give it a capability, or name it in a rule's `tools`."

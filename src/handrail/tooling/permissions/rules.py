@@ -14,7 +14,7 @@ from handrail.policy.capabilities import Effect
 from handrail.tooling.permissions.compare import Difference
 
 Rule = dict[str, Any]
-_LISTS = ("tools", "paths", "domains", "commands", "sensitive_data")
+_LISTS = ("tools", "paths", "domains", "commands", "statements", "tables", "sensitive_data")
 _CONDITIONS = (*_LISTS, "capability", "environment")
 _DELETE = "filesystem.delete"
 _MOST_CASES = 10_000

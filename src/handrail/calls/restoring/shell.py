@@ -1,0 +1,206 @@
+"""How to write a value at each place in a shell command.
+
+A value may pass through several readers, as in `bash -c "psql -c '…'"`. It is quoted for the last
+one first. The finished line is then analysed again, and must give every program the same words.
+"""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
+from handrail.calls.restoring.sql import sql_spellings
+from handrail.calls.restoring.stand_ins import Spellings, StandIns, UnquotableError, filled
+from handrail.calls.shell.analysis import trace
+from handrail.calls.shell.databases import sql_given_to
+from handrail.calls.shell.interpreters import LANGUAGES, SHELLS
+from handrail.calls.shell.options import names
+from handrail.calls.shell.report import Findings, TooComplexError
+from handrail.calls.shell.state import Call
+from handrail.calls.shell.syntax import parse
+from handrail.calls.sql.recognising import looks_like_sql
+from handrail.content import quoting
+
+if TYPE_CHECKING:
+    from tree_sitter import Node
+
+_AS_A_WORD = "Give it to the program as an argument of its own, or in an environment variable."
+_PLAIN = re.compile(r"[\w@.+:/-]++")
+_INERT = re.compile(r"[\w@.+:,()' -]++")
+_FILTERS = names("awk gawk mawk nawk sed jq yq")
+_OTHER_LANGUAGES = (
+    LANGUAGES.keys()
+    | _FILTERS
+    | names("deno powershell pwsh cmd mongo mongosh redis-cli cqlsh expect")
+)
+# These hand their words to a shell that the analysis does not follow.
+_REMOTE_SHELLS = names("ssh adb tmux screen at batch crontab vagrant gcloud")
+_QUOTES = {
+    "raw_string": quoting.in_single_quotes,
+    "string": quoting.in_double_quotes,
+    "ansi_c_string": quoting.in_ansi_quotes,
+}
+_EVALUATED = names(
+    "arithmetic_expansion expansion simple_expansion subscript c_style_for_statement"
+)
+
+
+def shell_spellings(line: str, stand_ins: StandIns) -> Spellings:
+    """Raises `UnquotableError`."""
+    found = _trace(line)
+    received = dict(stand_ins.values)
+    settled: Spellings = {}
+    for call in found.calls:
+        for stand_in, spelling in _as_received(call, stand_ins):
+            if settled.setdefault(stand_in, spelling) != spelling:
+                raise UnquotableError(
+                    stand_in, "where two programs read it differently", _AS_A_WORD
+                )
+    received |= settled
+    awkward = [own for own, spelling in received.items() if not _PLAIN.fullmatch(spelling)]
+    if found.is_opaque and not awkward:
+        return received
+    unclear = UnquotableError(
+        [*awkward, *received][0], "in a command that is hard to follow", _AS_A_WORD
+    )
+    if found.is_opaque:
+        raise unclear
+    try:
+        spellings = _through_shells(found.scripts, stand_ins, received)
+    except TooComplexError:
+        raise unclear from None
+    restored = _trace(filled(line, spellings))
+    if restored.is_opaque or _words(restored, {}) != _words(found, received):
+        raise unclear
+    return spellings
+
+
+def foreign_spellings(code: str, stand_ins: StandIns) -> Spellings:
+    """For code whose quoting is unknown. A value passes only if it needs none."""
+    spellings = {}
+    for place in stand_ins.found_in(code):
+        value = spellings[place[0]] = stand_ins.values[place[0]]
+        before, after = code[place.start() - 1 : place.start()], code[place.end() :][:1]
+        is_quoted = before == after and before in ("'", '"') and before not in value
+        if not (_PLAIN.fullmatch(value) or (is_quoted and _INERT.fullmatch(value))):
+            raise UnquotableError(place[0], "in code that another program will read", _AS_A_WORD)
+    return spellings
+
+
+def _trace(line: str) -> Findings:
+    return trace(line, "/work", "/home")
+
+
+def _texts(call: Call) -> list[str]:
+    return [word.text for word in (*call.args, call.stdin.content) if word is not None]
+
+
+def _words(found: Findings, spellings: Spellings) -> list[list[str]]:
+    """What each program is given. A shell's code is left out, since its programs are listed too."""
+    return [
+        [filled(text, spellings) for text in (call.name, *_texts(call))]
+        for call in found.calls
+        if call.name not in SHELLS
+    ]
+
+
+def _as_received(call: Call, stand_ins: StandIns) -> Iterator[tuple[str, str]]:
+    """How the program needs its values spelt, if they are more to it than plain text."""
+    sql, texts = sql_given_to(call), _texts(call)
+    is_remote = call.name in _REMOTE_SHELLS or (
+        call.name not in SHELLS and not SHELLS.isdisjoint(text.rpartition("/")[2] for text in texts)
+    )
+    for index, text in enumerate(texts):
+        places = list(stand_ins.found_in(text))
+        if not places:
+            continue
+        is_alone = text == places[0][0]
+        may_be_option = index < len(call.args) and "--" not in texts[:index]
+        if may_be_option and not places[0].start() and stand_ins.values[places[0][0]][:1] == "-":
+            raise UnquotableError(places[0][0], "where it would be an option", "Put `--` first.")
+        if given := next((own for own in sql if places[0][0] in own[0]), None):
+            yield from sql_spellings(given[0], stand_ins, given[1]).items()
+        elif is_remote or (call.name in _OTHER_LANGUAGES and _is_code(call, index, is_alone)):
+            yield from foreign_spellings(text, stand_ins).items()
+        elif call.name not in SHELLS:
+            _check_formats(call, index, text, places, stand_ins)
+            # What `echo` or `cat` passes to a client is quoted for that client, when it is met.
+            if looks_like_sql(text) and not _reaches_client(call, places[0][0]):
+                yield from sql_spellings(text, stand_ins, None).items()
+
+
+def _is_code(call: Call, index: int, is_alone: bool) -> bool:
+    """A word of its own is data, unless an option says that it is the program."""
+    before = call.args[index - 1].text if 0 < index <= len(call.args) else ""
+    if re.fullmatch(r"-[a-zA-Z]*[ceE]|-[pr]|--eval|-v", before):
+        return True
+    if call.name in LANGUAGES:
+        # With a script to run, the rest are the script's own arguments and input.
+        has_script = any(not word.text.startswith("-") for word in call.args[:index])
+        reads_input = any(word.text == "-" for word in call.args)
+        return not has_script or (reads_input and index == len(call.args))
+    if index == len(call.args):
+        return call.name not in _FILTERS
+    return not is_alone or index == 0
+
+
+def _check_formats(
+    call: Call, index: int, text: str, places: list[re.Match[str]], stand_ins: StandIns
+) -> None:
+    is_format = call.name == "echo" or (call.name == "printf" and index == 0)
+    prints = call.name in ("echo", "printf", "cat")
+    feeds_xargs = prints and "xargs" in call.scope.findings.scripts[0]
+    for place in places:
+        value = stand_ins.values[place[0]]
+        # Whether `echo` reads backslashes depends on the shell.
+        if is_format and ("\\" in value or (call.name == "printf" and "%" in value)):
+            raise UnquotableError(place[0], f"where {call.name} would alter it", "Use printf %s.")
+        if feeds_xargs and not _PLAIN.fullmatch(value):
+            raise UnquotableError(place[0], "where xargs would take it apart", _AS_A_WORD)
+        is_json = text[:1] in ("{", "[") and '"' in text[: place.start()][-200:]
+        if is_json and re.search(r'["\\\n]', value):
+            raise UnquotableError(place[0], "in JSON inside a command", "Build it with jq --arg.")
+
+
+def _reaches_client(call: Call, stand_in: str) -> bool:
+    calls = call.scope.findings.calls
+    return any(stand_in in text for other in calls for text, _ in sql_given_to(other))
+
+
+def _through_shells(scripts: list[str], stand_ins: StandIns, received: Spellings) -> Spellings:
+    spellings, depth = dict(received), defaultdict[str, int](int)
+    for script in reversed(dict.fromkeys(scripts)):
+        places = [p for p in stand_ins.found_in(script) if not _PLAIN.fullmatch(received[p[0]])]
+        root = parse(script) if places else None
+        for place in places if root else ():
+            depth[place[0]] += 1
+            if depth[place[0]] > quoting.MAX_SHELLS:
+                raise UnquotableError(place[0], "under too many shells", _AS_A_WORD)
+            node = root and root.descendant_for_byte_range(*place.span())
+            spellings[place[0]] = _quoted(spellings[place[0]], place, node)
+    return spellings
+
+
+def _quoted(value: str, place: re.Match[str], node: "Node | None") -> str:
+    script, around = place.string, list[str]()
+    refusal = UnquotableError(place[0], "where the shell could read it as code", _AS_A_WORD)
+    # Arithmetic runs the commands in a subscript, however the word was quoted.
+    if "\0" in value or re.search(r"\[.*[$`]", value, re.S):
+        raise refusal
+    quote: quoting.Quote | None = None
+    while node and node.type not in ("command_substitution", "process_substitution"):
+        around.append(node.type)
+        if node.type == "heredoc_redirect" and "heredoc_body" in around and not quote:
+            opening = next(child for child in node.children if child.type == "heredoc_start")
+            is_literal = re.search(r"""['"\\]""", script[opening.start_byte : opening.end_byte])
+            quote = str if is_literal else quoting.in_here_document
+        quote, node = quote or _QUOTES.get(node.type), node.parent
+    is_line_bound = "comment" in around or "heredoc_body" in around
+    if (
+        not _EVALUATED.isdisjoint(around)
+        or (node and script[node.start_byte] == "`")
+        or (is_line_bound and "\n" in value)
+        or (quote not in (str, quoting.in_single_quotes) and script[place.start() - 1] in "\\$")
+    ):
+        raise refusal
+    return quote(value) if quote else f"'{quoting.in_single_quotes(value)}'"

@@ -1,0 +1,54 @@
+"""Built-in functions and pragmas that change nothing. Any other may be a user's own, and write."""
+
+import re
+from functools import cache
+
+from sqlglot import Dialect
+
+# sqlglot has a class for most built-in functions. These are common ones that it leaves unnamed.
+_COMPUTING = re.compile(
+    r"""jsonb?_\w+ | \w+_to_jsonb? | to_(?:jsonb?|ts\w+|reg\w+|ascii|hex) | regexp_\w+ | array_\w+
+    | \w+_to_tsquery | ts_(?:rank|rank_cd|headline) | make_\w+ | justify_\w+ | quote_\w+
+    | has_\w+_privilege | pg_get_\w+ | pg_\w+_size | pg_\w+_is_visible | \w+_description
+    | pragma_(?:table|index|foreign_key|database)_\w+ | (?:int[48]|num|ts|tstz|date)range
+    | st_(?:as|geom|make|is)\w+ | st_(?:x|y|area|length|within|dwithin|contains|intersects|setsrid)
+    """,
+    re.X,
+)
+_NAMES = frozenset(
+    """age all any some array row every cardinality clock_timestamp statement_timestamp
+    transaction_timestamp timezone isfinite current_setting current_schemas format_type pg_typeof
+    pg_size_pretty pg_backend_pid pg_is_in_recovery pg_postmaster_start_time pg_blocking_pids
+    generate_subscripts num_nulls num_nonnulls octet_length similarity word_similarity setweight
+    string_to_table scale gcd lcm host masklen lower_inc upper_inc isempty date time datetime
+    julianday unixepoch timediff total printf quote typeof likely unlikely glob like zeroblob
+    randomblob changes total_changes last_insert_rowid sqlite_version bm25 highlight snippet
+    now adddate subdate addtime subtime timestampadd weekday yearweek makedate maketime sec_to_time
+    time_to_sec time_format from_days period_diff unix_timestamp find_in_set field mid strcmp conv
+    bin oct crc32 inet_aton inet_ntoa std user found_rows getutcdate sysutcdatetime isdate isnumeric
+    datalength patindex quotename replicate str choose object_id object_name schema_name db_name
+    col_name sys_context""".split()
+)
+SCHEMA_PRAGMAS = frozenset(
+    "table_info table_xinfo table_list index_info index_xinfo index_list foreign_key_list "
+    "foreign_key_check integrity_check quick_check database_list collation_list function_list "
+    "compile_options show_tables".split()
+)
+READING_PRAGMAS = frozenset(
+    "user_version schema_version foreign_keys journal_mode page_count page_size encoding".split()
+)
+"""These set a value if they are given one."""
+
+
+def only_computes(name: str) -> bool:
+    return (
+        name in _NAMES or bool(_COMPUTING.fullmatch(name)) or name.upper() in _of_other_dialects()
+    )
+
+
+@cache
+def _of_other_dialects() -> frozenset[str]:
+    dialects = ("postgres", "mysql", "sqlite", "tsql", "bigquery", "snowflake", "duckdb")
+    return frozenset(
+        name for own in dialects for name in Dialect.get_or_raise(own).parser_class.FUNCTIONS
+    )

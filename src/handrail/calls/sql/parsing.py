@@ -1,0 +1,213 @@
+"""What one statement does, by sqlglot's syntax tree. Only what is known to read counts as a read."""
+
+import logging
+import re
+from collections.abc import Iterator
+from contextvars import ContextVar
+
+from sqlglot import Dialect, exp
+
+from handrail.calls.sql.conditions import may_match_every_row
+from handrail.calls.sql.functions import READING_PRAGMAS, SCHEMA_PRAGMAS, only_computes
+from handrail.calls.sql.report import SqlReport, TableUse
+from handrail.policy.capabilities import SqlDialect, StatementKind
+
+_GRAMMARS = ("postgres", "mysql", "sqlite", "tsql", "bigquery", "snowflake", "duckdb", "clickhouse")
+_KINDS: dict[type[exp.Expr], StatementKind] = {
+    **dict.fromkeys((exp.Select, exp.Union, exp.Intersect, exp.Except), "select"),
+    **dict.fromkeys((exp.Subquery, exp.Values, exp.Describe), "select"),
+    **dict.fromkeys((exp.Transaction, exp.Commit, exp.Rollback, exp.Set, exp.Use), "other"),
+    exp.Insert: "insert",
+    exp.Update: "update",
+    exp.Delete: "delete",
+    exp.Merge: "update",
+    exp.Create: "create",
+    exp.Into: "create",
+    exp.Alter: "alter",
+    exp.Drop: "drop",
+    exp.TruncateTable: "truncate",
+    exp.Grant: "grant",
+    exp.Revoke: "grant",
+}
+_SIDE_EFFECTS = (exp.Lock, exp.NextValueFor, exp.PropertyEQ)
+# SQL Server starts a new statement at one of these, where sqlglot sees an alias.
+_NOT_ALIASES = frozenset(
+    "insert update delete merge drop truncate alter create grant revoke deny exec execute kill "
+    "shutdown reconfigure checkpoint commit rollback dbcc backup restore begin select".split()
+)
+_SHOW = re.compile(r"""show\s[\w\s.,"'%*=]*+""", re.I)
+_PRAGMA = re.compile(r"""pragma\s++(?:\w++\.)?(\w++)\s*+(\([\w\s."'\[\]]*+\))?""", re.I)
+_PARAMETER = re.compile(r"(?<![\w%'])%(?:\(\w++\))?s\b|\$\d++|\?\d++|(?<![\w:]):\d++")
+
+# sqlglot warns of syntax that it does not know by quoting it. Other users of it keep their warnings.
+_IS_PARSING = ContextVar("is_parsing", default=False)
+logging.getLogger("sqlglot").addFilter(lambda _record: not _IS_PARSING.get())
+
+
+def parsed(statement: str, dialect: SqlDialect | None) -> SqlReport | None:
+    """None if no grammar can read all of it. `statement` is one from `lexing.statements`."""
+    if _SHOW.fullmatch(statement) or _is_reading_pragma(statement):
+        words = re.findall(r"\w+", statement.lower())
+        is_one_statement = _NOT_ALIASES.isdisjoint(set(words) - {"create"})
+        return SqlReport((TableUse("select"),)) if is_one_statement else None
+    statement = _PARAMETER.sub("?", statement)
+    for grammar in (dialect,) if dialect else _GRAMMARS:
+        if tree := _tree(statement, grammar):
+            return _report(tree)
+    return None
+
+
+def _is_reading_pragma(statement: str) -> bool:
+    pragma = _PRAGMA.fullmatch(statement)
+    name = pragma[1].lower() if pragma else ""
+    return name in SCHEMA_PRAGMAS or (name in READING_PRAGMAS and "(" not in statement)
+
+
+def _tree(statement: str, grammar: str) -> exp.Expr | None:
+    if grammar in ("mysql", "bigquery"):
+        statement = statement.replace('"', "`")
+    token = _IS_PARSING.set(True)
+    try:
+        # The parser backtracks, on some nestings exponentially, so its work is bounded.
+        [tree] = Dialect.get_or_raise(grammar).parse(statement, max_nodes=200 + 2 * len(statement))
+    except Exception:
+        # Besides its own errors, odd input makes it raise IndexError, RecursionError and others.
+        return None
+    finally:
+        _IS_PARSING.reset(token)
+    if tree is None or type(tree) not in _KINDS:
+        return None
+    return None if any(map(_is_misread, tree.walk())) else tree
+
+
+def _is_misread(node: exp.Expr) -> bool:
+    if isinstance(node, exp.Identifier) and not node.quoted:
+        name = node.name.lower()
+        if name[:1].isdigit():
+            return name.endswith(tuple(_NOT_ALIASES))
+        is_alias = node.arg_key == "alias" or isinstance(node.parent, exp.TableAlias)
+        return is_alias and name in _NOT_ALIASES
+    return isinstance(node, exp.Command)
+
+
+def _report(tree: exp.Expr) -> SqlReport:
+    uses: list[TableUse] = []
+    hazards: list[str] = []
+    for node in tree.walk():
+        if isinstance(node, exp.Table) or (node.arg_key == "field" and type(node.parent) is exp.In):
+            uses += _uses_of(node)
+        elif _has_side_effect(node):
+            uses.append(TableUse("other"))
+        elif hazard := _hazard(node):
+            hazards.append(hazard)
+            if isinstance(node, exp.Drop) and node.args.get("kind") in ("SCHEMA", "DATABASE"):
+                uses.append(TableUse("drop", None))
+    named = {use.statement for use in uses}
+    uses += [TableUse(kind) for kind in _kinds_of(tree) if kind not in named]
+    if tree.find(exp.Into) and "create" not in named:
+        uses.append(TableUse("other"))
+    return SqlReport(tuple(uses), tuple(hazards))
+
+
+def _has_side_effect(node: exp.Expr) -> bool:
+    if isinstance(node, exp.Column):
+        return node.name.lower() == "nextval"
+    if isinstance(node, exp.Func):
+        parent = node.parent
+        if isinstance(parent, exp.Dot) and node.arg_key == "expression":
+            schema = parent.this.name
+        else:
+            schema = parent.db if isinstance(parent, exp.Table) else ""
+        if schema.lower() not in ("", "pg_catalog", "safe"):
+            return True
+        if isinstance(node, exp.Anonymous | exp.AnonymousAggFunc):
+            return not only_computes(node.name.lower()) and _owner(node).key in ("select", "values")
+    # A struct's field is written as an assignment is.
+    return isinstance(node, _SIDE_EFFECTS) and not isinstance(node.parent, exp.Struct)
+
+
+def _owner(node: exp.Expr) -> exp.Expr:
+    """The nearest statement around a node."""
+    parent = node.parent
+    while parent and not _is_statement(parent):
+        parent = parent.parent
+    return parent or node
+
+
+def _is_statement(node: exp.Expr) -> bool:
+    # Brackets around a join make a subquery too, and a MERGE's or an ALTER's clauses are parts of it.
+    is_part = isinstance(node, exp.Subquery) or isinstance(node.parent, exp.When | exp.Alter)
+    return node.parent is None or (type(node) in _KINDS and not is_part)
+
+
+def _uses_of(table: exp.Expr) -> Iterator[TableUse]:
+    if isinstance(table.this, exp.Func) or not isinstance(table, exp.Table | exp.Column):
+        return
+    name = ".".join(part.name for part in table.parts).lower()
+    for kind in _kinds_of(_owner(table)):
+        if kind != "select" or not _names_a_subquery(table):
+            yield TableUse(kind, (name,))
+
+
+def _kinds_of(statement: exp.Expr) -> list[StatementKind]:
+    kinds = [_KINDS[type(statement)]]
+    if isinstance(statement, exp.Merge):
+        actions = [when.args["then"] for when in statement.find_all(exp.When)]
+        kinds = [_KINDS.get(type(action), "delete") for action in actions] or kinds
+    elif isinstance(statement, exp.Insert):
+        conflict = statement.args.get("conflict")
+        if statement.args.get("overwrite"):
+            kinds.append("truncate")
+        elif (conflict and conflict.expressions) or statement.args.get("alternative") == "REPLACE":
+            kinds.append("update")
+    elif _drops_data(statement):
+        kinds.append("drop")
+    return kinds
+
+
+def _drops_data(node: exp.Expr) -> bool:
+    if isinstance(node, exp.Create):
+        return bool(node.args.get("replace")) and node.kind in ("TABLE", "SCHEMA", "DATABASE")
+    return isinstance(node, exp.Alter) and any(
+        isinstance(action, exp.DropPartition)
+        or (isinstance(action, exp.Drop) and action.args.get("kind") == "COLUMN")
+        for action in node.actions
+    )
+
+
+def _names_a_subquery(table: exp.Table | exp.Column) -> bool:
+    """Whether it is the name of a WITH query that is in scope where it stands."""
+    if len(table.parts) != 1:
+        return False
+    child: exp.Expr = table
+    while parent := child.parent:
+        if isinstance(parent, exp.With):
+            visible = parent.expressions[: (child.index or 0) + bool(parent.recursive)]
+        else:
+            clause = parent.args.get("with_")
+            visible = clause.expressions if clause and clause is not child else []
+        if any(query.args["alias"].this == table.this for query in visible):
+            return True
+        child = parent
+    return False
+
+
+def _hazard(node: exp.Expr) -> str | None:
+    if isinstance(node, exp.Update | exp.Delete) and _is_statement(node):
+        where = node.args.get("where")
+        if where is None:
+            return f"its {node.key.upper()} has no WHERE, so it reaches every row"
+        if may_match_every_row(where.this):
+            return f"the WHERE of its {node.key.upper()} may be true of every row"
+    elif isinstance(node, exp.Merge):
+        on, whens = node.args.get("on"), list(node.find_all(exp.When))
+        is_open = any(when.args.get("source") for when in whens) or (on and may_match_every_row(on))
+        if is_open and set(_kinds_of(node)) != {"insert"}:
+            return "its MERGE may change every row"
+    elif isinstance(node, exp.Drop) and not isinstance(node.parent, exp.Alter):
+        return "it holds a DROP"
+    elif isinstance(node, exp.TruncateTable):
+        return "it holds a TRUNCATE"
+    elif _drops_data(node) or (isinstance(node, exp.Insert) and node.args.get("overwrite")):
+        return "it drops or replaces a table, or a part of one"
+    return None
