@@ -105,9 +105,10 @@ class _Reader:
 
         if len(statement) > self._allowance or _nesting(statement) > MAX_NESTING:
             return None
-        # Even the shortest statement costs the parser something.
-        self._allowance -= max(len(statement), 20)
-        return parsed(statement, self._dialect)
+        report = parsed(statement, self._dialect)
+        # Even the shortest statement costs something, and one that fails has met every grammar.
+        self._allowance -= max(len(statement), 20) * (1 if report else 8)
+        return report
 
 
 def _nesting(statement: str) -> int:

@@ -31,6 +31,7 @@ _NESTED_BLOCK = "nested", r"/\*"
 # These mean the same to every database that accepts them, so they need no second reading.
 _PLAIN_BACKTICKS = "name", r"`[\w .-]++`"
 _NOT_PLAIN_BRACKETS = r"(?!\[(?:[\w\s,.:+]|-(?!-)|'[\w\s,.:+@%-]*+')*+\](?!\]))"
+_SQLITE_PARAMETER = rf"(?:{_NEW_WORD}\$|[@\#]|(?<!:):)(?:[\w$\x80-\U0010ffff]|::)++"
 _POSTGRES = (
     # A string that goes on after a line break keeps its escapes.
     ("escaped", rf"{_NEW_WORD}e{_ESCAPED_BODY}(?:(?:\s|--[^\n\r]*+)++{_ESCAPED_BODY})*+"),
@@ -48,7 +49,8 @@ _TOKENS: dict[SqlDialect, tuple[tuple[str, str], ...]] = {
     "sqlite": (
         ("name", rf"{_NOT_PLAIN_BRACKETS}\[[^\]]*+\]?"),
         # A parameter's name may end in brackets that hold anything but white space.
-        ("raw", rf"(?:{_NEW_WORD}\$|[@\#]|(?<!:):)(?:[\w$]|::)++\((?=[^\s)]*[^\w\s),])[^\s)]*+\)?"),
+        ("raw", rf"{_SQLITE_PARAMETER}\((?=[\w,]*+[^\w\s),])[^\s)]*+\)?"),
+        ("code", _SQLITE_PARAMETER),
         *(_STRING, _NAME, _BACKTICKS, _DASHES, _BLOCK),
     ),
     "tsql": (
@@ -79,7 +81,7 @@ _TOKENS: dict[SqlDialect, tuple[tuple[str, str], ...]] = {
 EVERY_READING = tuple(dialect for dialect in _TOKENS if dialect != "duckdb")
 BACKSLASH_DIALECTS = frozenset(own for own, tokens in _TOKENS.items() if _ESCAPED in tokens)
 """Those in whose ordinary strings a backslash is an escape."""
-_MAY_DIFFER = re.compile(r"""[\\$#\[`]|/[*/]|--|'''|\"\"\"|[qQ]'|&"|[@:]\w+\(""")
+_MAY_DIFFER = re.compile(r"""[\\$#\[`]|/[*/]|--|'''|\"\"\"|[qQ]'|&"|[@:][^\s(@:]*+\(|::\(""")
 _COMMENT_MARK = re.compile(r"/\*|\*/")
 _PLAIN_STRING = re.compile(r"'[\w %.]{0,40}'")
 _NOT_IN_NAME = re.compile(r"[^\w .$#@*-]")
@@ -98,6 +100,8 @@ def spans(text: str, dialect: SqlDialect) -> Iterator[Span]:
     # Only what is never closed takes in the added line break.
     while token := search(padded, at):
         kind, at = (token.lastgroup or "").partition("_")[0], token.end()
+        if kind == "code":
+            continue
         if kind == "nested":
             kind, at = "comment", _end_of_nested_comment(text, token.start())
         elif at > len(text) and kind not in ("comment", "hidden"):

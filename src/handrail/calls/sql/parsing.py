@@ -4,6 +4,7 @@ import logging
 import re
 from collections.abc import Iterator
 from contextvars import ContextVar
+from typing import NamedTuple
 
 from sqlglot import Dialect, exp
 
@@ -13,6 +14,7 @@ from handrail.calls.sql.report import SqlReport, TableUse
 from handrail.policy.capabilities import SqlDialect, StatementKind
 
 _GRAMMARS = ("postgres", "mysql", "sqlite", "tsql", "bigquery", "snowflake", "duckdb", "clickhouse")
+_LONG = 10_000
 _KINDS: dict[type[exp.Expr], StatementKind] = {
     **dict.fromkeys((exp.Select, exp.Union, exp.Intersect, exp.Except), "select"),
     **dict.fromkeys((exp.Subquery, exp.Values, exp.Describe), "select"),
@@ -51,7 +53,8 @@ def parsed(statement: str, dialect: SqlDialect | None) -> SqlReport | None:
         is_one_statement = _NOT_ALIASES.isdisjoint(set(words) - {"create"})
         return SqlReport((TableUse("select"),)) if is_one_statement else None
     statement = _PARAMETER.sub("?", statement)
-    for grammar in (dialect,) if dialect else _GRAMMARS:
+    grammars = _GRAMMARS if len(statement) <= _LONG else _GRAMMARS[:2]
+    for grammar in (dialect,) if dialect else grammars:
         if tree := _tree(statement, grammar):
             return _report(tree)
     return None
@@ -69,7 +72,7 @@ def _tree(statement: str, grammar: str) -> exp.Expr | None:
     token = _IS_PARSING.set(True)
     try:
         # The parser backtracks, on some nestings exponentially, so its work is bounded.
-        [tree] = Dialect.get_or_raise(grammar).parse(statement, max_nodes=200 + 2 * len(statement))
+        [tree] = Dialect.get_or_raise(grammar).parse(statement, max_nodes=200 + len(statement))
     except Exception:
         # Besides its own errors, odd input makes it raise IndexError, RecursionError and others.
         return None
@@ -90,13 +93,26 @@ def _is_misread(node: exp.Expr) -> bool:
     return isinstance(node, exp.Command)
 
 
+class _Scope(NamedTuple):
+    """What the statement around a node does, and the WITH queries that the node can name."""
+
+    kinds: list[StatementKind]
+    queries: tuple[tuple[dict[exp.Expr, int], int], ...] = ()
+    """For each WITH clause, its queries' places by name, and how many of them are in scope."""
+
+    def has_query(self, name: exp.Expr) -> bool:
+        return any(places.get(name, count) < count for places, count in self.queries)
+
+
 def _report(tree: exp.Expr) -> SqlReport:
     uses: list[TableUse] = []
     hazards: list[str] = []
-    for node in tree.walk():
+    for node, scope in _scoped(tree):
         if isinstance(node, exp.Table) or (node.arg_key == "field" and type(node.parent) is exp.In):
-            uses += _uses_of(node)
-        elif _has_side_effect(node):
+            uses += _uses_of(node, scope)
+        elif _has_side_effect(node) and (
+            scope.kinds == ["select"] or not isinstance(node, exp.Func)
+        ):
             uses.append(TableUse("other"))
         elif hazard := _hazard(node):
             hazards.append(hazard)
@@ -107,6 +123,24 @@ def _report(tree: exp.Expr) -> SqlReport:
     if tree.find(exp.Into) and "create" not in named:
         uses.append(TableUse("other"))
     return SqlReport(tuple(uses), tuple(hazards))
+
+
+def _scoped(tree: exp.Expr) -> Iterator[tuple[exp.Expr, _Scope]]:
+    waiting = [(tree, _Scope([]))]
+    while waiting:
+        node, scope = waiting.pop()
+        if _is_statement(node):
+            scope = scope._replace(kinds=_kinds_of(node))
+        yield node, scope
+        clause, inner = node.args.get("with_"), scope
+        if isinstance(clause, exp.With):
+            places = {own.args["alias"].this: n for n, own in enumerate(clause.expressions)}
+            for place, query in enumerate(clause.expressions):
+                # A query sees those before it, and itself only if it is recursive.
+                seen = (places, place + bool(clause.recursive))
+                waiting.append((query, scope._replace(queries=(*scope.queries, seen))))
+            inner = scope._replace(queries=(*scope.queries, (places, len(clause.expressions))))
+        waiting += [(own, inner) for own in node.iter_expressions(True) if own is not clause]
 
 
 def _has_side_effect(node: exp.Expr) -> bool:
@@ -121,17 +155,9 @@ def _has_side_effect(node: exp.Expr) -> bool:
         if schema.lower() not in ("", "pg_catalog", "safe"):
             return True
         if isinstance(node, exp.Anonymous | exp.AnonymousAggFunc):
-            return not only_computes(node.name.lower()) and _owner(node).key in ("select", "values")
+            return not only_computes(node.name.lower())
     # A struct's field is written as an assignment is.
     return isinstance(node, _SIDE_EFFECTS) and not isinstance(node.parent, exp.Struct)
-
-
-def _owner(node: exp.Expr) -> exp.Expr:
-    """The nearest statement around a node."""
-    parent = node.parent
-    while parent and not _is_statement(parent):
-        parent = parent.parent
-    return parent or node
 
 
 def _is_statement(node: exp.Expr) -> bool:
@@ -140,12 +166,13 @@ def _is_statement(node: exp.Expr) -> bool:
     return node.parent is None or (type(node) in _KINDS and not is_part)
 
 
-def _uses_of(table: exp.Expr) -> Iterator[TableUse]:
+def _uses_of(table: exp.Expr, scope: _Scope) -> Iterator[TableUse]:
     if isinstance(table.this, exp.Func) or not isinstance(table, exp.Table | exp.Column):
         return
     name = ".".join(part.name for part in table.parts).lower()
-    for kind in _kinds_of(_owner(table)):
-        if kind != "select" or not _names_a_subquery(table):
+    is_query = len(table.parts) == 1 and scope.has_query(table.this)
+    for kind in scope.kinds:
+        if kind != "select" or not is_query:
             yield TableUse(kind, (name,))
 
 
@@ -153,7 +180,7 @@ def _kinds_of(statement: exp.Expr) -> list[StatementKind]:
     kinds = [_KINDS[type(statement)]]
     if isinstance(statement, exp.Merge):
         actions = [when.args["then"] for when in statement.find_all(exp.When)]
-        kinds = [_KINDS.get(type(action), "delete") for action in actions] or kinds
+        kinds = list(dict.fromkeys(_KINDS.get(type(own), "delete") for own in actions)) or kinds
     elif isinstance(statement, exp.Insert):
         conflict = statement.args.get("conflict")
         if statement.args.get("overwrite"):
@@ -173,23 +200,6 @@ def _drops_data(node: exp.Expr) -> bool:
         or (isinstance(action, exp.Drop) and action.args.get("kind") == "COLUMN")
         for action in node.actions
     )
-
-
-def _names_a_subquery(table: exp.Table | exp.Column) -> bool:
-    """Whether it is the name of a WITH query that is in scope where it stands."""
-    if len(table.parts) != 1:
-        return False
-    child: exp.Expr = table
-    while parent := child.parent:
-        if isinstance(parent, exp.With):
-            visible = parent.expressions[: (child.index or 0) + bool(parent.recursive)]
-        else:
-            clause = parent.args.get("with_")
-            visible = clause.expressions if clause and clause is not child else []
-        if any(query.args["alias"].this == table.this for query in visible):
-            return True
-        child = parent
-    return False
 
 
 def _hazard(node: exp.Expr) -> str | None:
