@@ -19,7 +19,7 @@ _FURTHEST_APART = 1000
 _BARE_OPENER_BYTES = 60
 _LONGEST_SENTENCE = 600
 _WIDEST_WRAPPED = 160
-_LINE_BREAK = lazy.pattern(r"\n\s*+(?=\S)")
+_LINE_BREAK = lazy.pattern(r"\n\s*+")
 _LINE = lazy.pattern(
     r"(?m)^[ \t]*+(?P<comment>(?:#++|//++|--|;++)(?=\s)|(?:> ?)++|(?<= )\*(?=\s))?[ \t]*+"
     r"(?P<item>(?:[-*+•]|\d{1,3}[.)]) ++|(?![A-Z_]{4,}:)[A-Za-z_][\w-]{0,30}: ++(?=\S)"
@@ -27,7 +27,10 @@ _LINE = lazy.pattern(
     r"|\[?\d{2,4}[-/:]\d[\d:./TZ+ -]*+\]? *+)?(?P<words>.*)"
 )
 _DIVIDER = lazy.pattern(r"(?:```|~~~)[\w+-]*|[-=*_]{3,}")
-_SENTENCE_END = lazy.pattern(r"""[.!?]++["')\]]*+\s++|[。！？]\s*+|\n\s*+(?![a-z])""")
+# Each run of marks or spaces is tried only from its start, to keep the time linear.
+_SENTENCE_END = lazy.pattern(
+    r"""(?<![.!?])[.!?]++["')\]]*+\s++|[。！？]\s*+|(?<!\s)[^\S\n]*+\n\s*+(?![a-z])"""
+)
 _LEADS_IN = lazy.pattern(r"(?:[:：]|!!|\b[A-Z]{4,}[.!])\W{0,3}\Z")
 _ANNOUNCES = (":", "：")
 _ADDRESS = lazy.pattern(r"://|\w@\w")
@@ -175,7 +178,9 @@ def _sentence_ends(text: str) -> Iterator[int]:
     start = 0
     for end in (*(match.end() for match in _SENTENCE_END.finditer(text)), len(text)):
         if end - start > _LONGEST_SENTENCE:
-            yield from (match.end() for match in _LINE_BREAK.finditer(text, start, end))
+            yield from (
+                match.end() for match in _LINE_BREAK.finditer(text, start, end) if match.end() < end
+            )
         yield (start := end)
 
 
