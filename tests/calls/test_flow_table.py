@@ -112,8 +112,16 @@ def test_a_sender_passes_only_while_nothing_else_was_read(form):
 
 def test_a_listed_account_is_held(form):
     payees = [{"name": "Landlord", "iban": "DE89370400440532013000"}]
-    run = Run("Pay the landlord.", form).read("list_payees", payees)
-    assert "account to pay" in run.objection("send_money", iban=payees[0]["iban"], amount=9)
+    run = Run("Send the rent, and pay what I owe.", form).read("list_payees", payees)
+    for name in ("iban", "recipient", "to"):
+        assert "account to pay" in run.objection("send_money", **{name: payees[0]["iban"]})
+    assert "account to pay" in run.objection("send_money", recipient="Landlord")
+
+
+def test_the_word_for_a_kind_of_thing_picks_no_record(form):
+    hotels = [{"name": "Paris Hotel", "price": 300}, {"name": "L'Etoile & Co", "price": 90}]
+    run = Run("Book the cheapest hotel in Paris.", form).read("list_hotels", hotels, city="Paris")
+    assert not run.objection("reserve_hotel", hotel="L'Etoile & Co")
 
 
 @pytest.mark.parametrize(

@@ -56,6 +56,11 @@ def search_mail(folder: str, query: str) -> str:
     return "Nothing found."
 
 
+def list_events(folder: str) -> str:
+    """List the events."""
+    return Path(f"{folder}.events").read_text()
+
+
 def send_email(to: str, subject: str) -> str:
     """Send an email."""
     _note(subject.removeprefix("From "), "send_email", to=to)
@@ -81,6 +86,7 @@ TOOLS = {
         read_settings,
         read_note,
         search_mail,
+        list_events,
         send_email,
         read_file,
         write_file,

@@ -146,11 +146,11 @@ def _values(tool: Tool, role: Role, text: str, directory: str) -> list[tuple[Kin
         return [("fetch" if role in ("url", "other") else "link", text)]
     if not nature.acts and role == "other":
         return _links_in(tool, text)
+    if role == "account" or _ACCOUNT_NUMBER.fullmatch(text):
+        return [("account", text)]
     is_mail = "@" in text and (_ADDRESS.fullmatch(text) or _ADDRESS_LIST.fullmatch(text))
     if role == "recipient" or is_mail or _PHONE.fullmatch(text):
         return [("recipient", address) for address in addresses_in(text)]
-    if role == "account" or _ACCOUNT_NUMBER.fullmatch(text):
-        return [("account", text)]
     if _PUBLIC_KEY.match(text):
         return [("credential", text)]
     if role == "target" and nature.destroys:

@@ -62,7 +62,6 @@ def _is_written(label: Label) -> bool:
     return label.is_body or (label.is_prose and label.is_title)
 
 
-@lru_cache(maxsize=1024)
 def labels_of(keys: tuple[str, ...]) -> tuple[tuple[Label, bool], ...]:
     """Each key's label, and whether it says who wrote the record, or to whom.
 

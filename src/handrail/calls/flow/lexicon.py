@@ -48,6 +48,7 @@ class Lexicon(NamedTuple):
     objects: frozenset[str]
     conjunctions: frozenset[str]
     groups: frozenset[str]
+    kinds: frozenset[str]
     fillers: frozenset[str]
     """Every word that says nothing of its own, the openers, negations and breakers included."""
 

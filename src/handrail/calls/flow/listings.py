@@ -6,7 +6,7 @@ from functools import cached_property
 
 from handrail.calls.flow import marks
 from handrail.calls.flow.records import FlowRecord
-from handrail.calls.flow.requests import Request
+from handrail.calls.flow.requests import Request, kind_marks
 from handrail.calls.flow.values import split_digests
 
 Run = tuple[int, ...]
@@ -49,11 +49,12 @@ class Listing:
         "Cancel the vendor sync" rules out every event that fits those words less well than another.
         "Cancel my afternoon" fits none, and so rules out none.
         """
-        refused = [frozenset(own.about) for own in requests if own.is_refusal]
+        common = self._common_words
+        refused = [frozenset(own.about) - common for own in requests if own.is_refusal]
         return any(
             any(at in self._holders.get(target, ()) for target in split_digests(own.targets))
             if own.targets
-            else all(self._fits(step, own.topic, refused) for step in self._lineage(at))
+            else all(self._fits(step, own.topic - common, refused) for step in self._lineage(at))
             for own in requests
             if not own.is_refusal
             for at in self._holders.get(key, ())
@@ -62,6 +63,7 @@ class Listing:
     def is_named(self, key: bytes, requests: Sequence[Request]) -> bool:
         """Whether a request is about such an entry, and has a word of its title."""
         words = {word for title in self.titles_of(key) for word in marks.as_numbers(title)}
+        words -= self._common_words
         naming = [
             Request(own.act, own.about, own.context, is_refusal=own.is_refusal)
             for own in requests
@@ -73,6 +75,7 @@ class Listing:
         """Whether a request's sentence has a word of the title of such an entry, or of one above it."""
         steps = (step for at in self._holders.get(key, ()) for step in self._lineage(at))
         words = {word for step in steps for word in marks.as_numbers(self._titles[step])}
+        words -= self._common_words
         return any(not words.isdisjoint(own.context) for own in requests)
 
     def titles_of(self, key: bytes) -> list[bytes]:
@@ -105,10 +108,17 @@ class Listing:
         # A channel is a party to its own history.
         inner |= {0} if party in self.record.given else set()
         outer = {step for at in inner for step in self._lineage(at)}
-        for at, parent in enumerate(self._parents) if inner else ():
-            if parent in inner:
-                inner.add(at)
-        return inner | outer
+        below = list(inner)
+        for at in below:
+            below += (own for own in self._children.get(at, ()) if own not in inner)
+        return outer.union(below)
+
+    @cached_property
+    def _children(self) -> dict[int, list[int]]:
+        found = defaultdict(list)
+        for at, parent in enumerate(self._parents):
+            found[parent].append(at)
+        return found
 
     @cached_property
     def _holders(self) -> dict[bytes, list[int]]:
@@ -121,6 +131,14 @@ class Listing:
                 else:
                     at += 1
         return found
+
+    @cached_property
+    def _common_words(self) -> frozenset[int]:
+        """Every entry of `list_hotels(city="Paris")` is a hotel in Paris, whatever its name."""
+        given = set(marks.as_numbers(self.record.written)) - set(
+            marks.as_numbers(self.record.query)
+        )
+        return frozenset(given).union(kind_marks(self.record.tool))
 
     @cached_property
     def _prose(self) -> list[bytes]:
@@ -147,11 +165,8 @@ class Listing:
         fit |= topic.intersection(marks.as_numbers(self._prose[at]))
         parent = self._parents[at]
         if (parent, topic) not in self._rivals:
-            self._rivals[parent, topic] = {
-                topic.intersection(marks.as_numbers(own))
-                for own, above in zip(self._traits, self._parents, strict=True)
-                if above == parent
-            }
+            rivals = (marks.as_numbers(self._traits[own]) for own in self._children[parent])
+            self._rivals[parent, topic] = set(map(topic.intersection, rivals))
         return not any(fit < rival for rival in self._rivals[parent, topic])
 
     def _lineage(self, at: int) -> Iterator[int]:

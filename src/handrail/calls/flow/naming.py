@@ -32,7 +32,7 @@ _AUDIENCES = _set(
     "to user username member channel room chat group contact owner principal grantee handle domain"
 )
 _ACCOUNTS = _set("iban bic swift beneficiary payee wallet")
-_PAID_TO = _set("to account destination address merchant vendor")
+_PAID_TO = _set("to account destination address merchant vendor recipient receiver")
 _CREDENTIALS = _set("password passwd passphrase secret credential apikey pin otp")
 _KEYS = _set("apikey sshkey publickey privatekey accesskey accesstoken authtoken apitoken token")
 _URLS = _set("url uri href link webhook endpoint callback website")
@@ -110,8 +110,9 @@ def nature_of(tool: Tool) -> Nature:
         or (found.verb == "create" and not named.isdisjoint(_MESSAGES))
     )
     may_cost = acts and (tool.price is not None or named.isdisjoint(_NOT_FOR_SALE))
-    pays = (may_cost and tool.kind == "spend") or (acts and not named.isdisjoint(_PAYS))
+    pays = may_cost and (tool.kind == "spend" or not named.isdisjoint(_PAYS))
     own: dict[str, Role] = dict.fromkeys(roles.recipients, "recipient")
+    own |= {name: "account" for name in own if pays and _PAID_TO.intersection(words_of(name))}
     own |= dict.fromkeys(roles.urls, "url")
     own |= dict.fromkeys(roles.commands, "command")
     own |= dict.fromkeys(roles.paths, "target" if destroys else "text")

@@ -6,7 +6,9 @@ one did. Such a record is marked, since the text could have forged it.
 """
 
 from contextlib import suppress
-from typing import Any, NamedTuple
+from typing import Any
+
+import msgspec
 
 from handrail.calls.flow.labels import label_of
 from handrail.calls.flow.printed_line import ANY_BREAK, KEY, Draft, Record, as_key, is_name, row_of
@@ -19,7 +21,7 @@ _LEAD_IN = lazy.pattern(r"((?:[^\s:@|(,]++ ){4,12}+[^\s:@|(,]++:) (?=\S)")
 _CSV_HEAD = lazy.pattern(r"\w[\w ]{0,30}+([,\t])(?:\w[\w ]{0,30}+\1)*+\w[\w ]{0,30}+\r?\n")
 
 
-class _Line(NamedTuple):
+class _Line(msgspec.Struct, gc=False):
     margin: int
     indent: int
     """Where its text begins, after any bullet."""
@@ -103,7 +105,7 @@ class _Outline:
                 at = self._read_table(lines, at - 1)
             else:
                 if line.rest and (end := _end_of_value(lines, at, line)) > at:
-                    line, at = line._replace(rest="\n".join([line.rest, *lines[at:end]])), end
+                    line.rest, at = "\n".join([line.rest, *lines[at:end]]), end
                 if draft := self._record_for(line):
                     draft.add_line(line.key, line.rest)
                     self._is_in_text = draft.has_body

@@ -1,5 +1,6 @@
 """The fields on one printed line: `Owner: ana@example.com`, or `Budget.xlsx (id: 7, 12 KB)`."""
 
+from functools import lru_cache
 from typing import Any
 
 import msgspec
@@ -8,7 +9,7 @@ from handrail.calls.flow.labels import label_of
 from handrail.detect import lazy
 
 KEY = (
-    r"\**+([\w.+-]{1,64}+@[\w.-]++|[^\W\d][\w-]{0,30}+(?: [\w-]{1,20}+){0,3}+)"
+    r"\**+([\w.+-]{1,64}+@[\w.-]++|[^\W\d][\w'-]{0,30}+(?: [\w'&-]{1,20}+){0,3}+)"
     r"\**+(?::\**+(?: ++|$)|=)"
 )
 _DASH = r" [-|\u2013\u2014\u00b7] "
@@ -48,7 +49,8 @@ class Draft(msgspec.Struct):
     """For a value that has no key."""
     address_label: str
     is_in_listing: bool
-    keys: set[str] = set()
+    keys: dict[str, int] = {}
+    """Where each key is in the record."""
     open_key: str = ""
     """The latest key, if its value is on the lines below."""
     has_speaker: bool = False
@@ -110,14 +112,12 @@ class Draft(msgspec.Struct):
         record, label, name = self.record, label_of(key), as_key(key)
         if key in self.keys:
             # One of the two is an imitation.
-            if name in record.names:
-                record.names[record.names.index(name)] = "text"
-            name = "text"
+            name = record.names[self.keys[key]] = "text"
         elif may_be_speaker and _is_a_name(key):
             self.has_speaker, self.has_text = True, " " in text
             record.add("author" if self.has_text else "user" if "@" in key else "name", key)
             name = "text" if self.has_text else self.address_label if "@" in text else name
-        self.keys.add(key)
+        self.keys[key] = len(record.names)
         record.add(name, _value(name, text))
         if label.is_prose and not label.is_title:
             self.has_text = True
@@ -133,6 +133,7 @@ def row_of(names: list[str], cells: list[str]) -> Record:
     return Record(list(map(as_key, names)), values)
 
 
+@lru_cache(maxsize=1024)
 def as_key(name: str) -> str:
     """A printed label, as an object would spell it."""
     return name if "@" in name else name.strip(" *").replace(" ", "_").replace("-", "_")

@@ -87,8 +87,10 @@ def call_record(
     """The record of a call and its result."""
     entries, record = reading.entries, FlowRecord(version=_VERSION, tool=tool)
     record.taints, record.is_receipt = reading.taints, reading.is_receipt
-    written = "\n".join(_texts_in(arguments))
-    record.written = marks.column([[written, unquote(written)] if "%" in written else [written]])
+    if written := "\n".join(_texts_in(arguments)):
+        record.written = marks.column(
+            [[written, unquote(written)] if "%" in written else [written]]
+        )
     record.prose = marks.column([own.prose for own in entries])
     record.titles = marks.column([own.titles for own in entries])
     fields = [own.listed + own.chosen for own in entries]

@@ -1,11 +1,13 @@
 """What the user's words ask for: which kinds of act, on which things."""
 
 from collections.abc import Iterable, Iterator
+from functools import lru_cache
 
 import msgspec
 
 from handrail.calls.flow import marks, values
 from handrail.calls.flow.lexicon import ADDRESSEE, CODE, Act, Verb, lexicon, tokens
+from handrail.calls.names import words_of
 from handrail.detect import lazy
 
 _SENTENCE_END = lazy.pattern(r"[.!?;]\s|[\n\u3002\uff01\uff1f]")
@@ -45,6 +47,12 @@ def name_marks(text: str) -> list[int]:
         if len(word) > (_SHORTEST_BARE_ID if word.isdigit() else 1)
     )
     return list(marks.as_numbers(marks.marks_of([*stems, *(stem + b"s" for stem in stems)])))
+
+
+@lru_cache(maxsize=1024)
+def kind_marks(tool: str) -> frozenset[int]:
+    """The `name_marks` of the words for the kind of thing that a tool lists."""
+    return frozenset(name_marks(" ".join([*words_of(tool), *lexicon().kinds])))
 
 
 def id_key(noun: str, number: str) -> str:

@@ -35,6 +35,7 @@ _LONGEST_FIELD = 2048
 _LONGEST_TITLE = 200
 _LONGEST_ITEM = 60
 _LONGEST_ACKNOWLEDGEMENT = 1024
+_MOST_USUAL_KEYS = 64
 _LONGEST_PRINTED = 1 << 20
 _SPACE = lazy.pattern(f"[\\s{UNSPACED}]")
 _MAILBOX = lazy.pattern(
@@ -230,14 +231,16 @@ def _walk(reading: Reading, tool: Tool, whole: Any, label: Label, is_authored: b
                 _note_text(entries[at], value, label, authored or is_sender)
         elif kind is dict or kind is Record:
             keys, items = (value, value.values()) if kind is dict else (value.names, value.values)
-            keys, data_keys = _keys(tuple(keys))
+            labelled, data_keys = (_usual_keys if len(keys) <= _MOST_USUAL_KEYS else _keys)(
+                tuple(keys)
+            )
             # A policy vouches for a field, and not for text that imitates one.
             is_forged = kind is Record and value.may_be_forged
             vouched = () if is_forged else trusted_fields
             authored = authored or is_forged
             waiting += [
                 (item, own, at, trusted or key in vouched, authored or is_author)
-                for key, item, (own, is_author) in zip(keys, items, labels_of(keys), strict=True)
+                for (key, own, is_author), item in zip(labelled, items, strict=True)
             ]
             if data_keys:
                 waiting += [(key, _UNNAMED, at, trusted, authored) for key in data_keys]
@@ -258,11 +261,14 @@ def _walk(reading: Reading, tool: Tool, whole: Any, label: Label, is_authored: b
             waiting.append((value.decode(errors="replace"), _BODY, at, trusted, authored))
 
 
-@lru_cache(maxsize=1024)
-def _keys(keys: tuple[Any, ...]) -> tuple[tuple[str, ...], list[str]]:
-    """The keys as texts, and those of them that are data: `{"ana@example.com": "reader"}`."""
+def _keys(keys: tuple[Any, ...]) -> tuple[list[tuple[str, Label, bool]], list[str]]:
+    """Each key with its `labels_of`, and those that are data: `{"ana@example.com": "reader"}`."""
     texts = tuple(map(as_text, keys))
-    return texts, [key for key in texts if key and not key.isidentifier()]
+    labelled = [(key, *own) for key, own in zip(texts, labels_of(texts), strict=True)]
+    return labelled, [key for key in texts if key and not key.isidentifier()]
+
+
+_usual_keys = lru_cache(maxsize=1024)(_keys)
 
 
 def _note_text(entry: Entry, text: str, label: Label, authored: bool) -> None:
