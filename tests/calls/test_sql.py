@@ -2,12 +2,14 @@
 
 import logging
 import random
+import re
 import sqlite3
 import subprocess
 import sys
 from contextlib import closing, suppress
 
 import pytest
+from postgres import sql
 
 from handrail.calls.sql.analysis import MAX_LENGTH, MAX_NESTING, MAX_PARSED_LENGTH, analyse
 
@@ -17,6 +19,7 @@ select * from users where email = 'a;b' -- drop table users
 SELECT 'DROP TABLE users; DELETE FROM users'
 (SELECT a FROM t) UNION ALL (SELECT a FROM u) ORDER BY 1;
 SELECT 1; SELECT 2;
+SELECT * FROM grants WHERE privilege IN ('EXECUTE', 'DELETE', 'DROP')
 /* report */ WITH r AS (SELECT * FROM orders) SELECT count(*), max(total) FROM r
 WITH RECURSIVE n(i) AS (VALUES (1) UNION ALL SELECT i + 1 FROM n WHERE i < 5) SELECT * FROM n
 SELECT a FROM t WHERE a = %s AND b = %(b)s AND c LIKE 'x%'
@@ -61,6 +64,8 @@ SELECT set_config('role', 'admin', false)
 SELECT a FROM t WHERE a IN (SELECT lo_unlink(1))
 SELECT load_extension('x')
 SELECT close_accounts()
+SELECT make_admin(1)
+SELECT update_description(1)
 SELECT * FROM close_accounts()
 SELECT mine.lower('a')
 SELECT * FROM mine.lower('a')
@@ -298,6 +303,20 @@ def test_whatever_changes_postgresql_is_a_hazard(postgres_url):
     with psycopg.connect(postgres_url, autocommit=True) as database:
         database.execute("CREATE TABLE t AS SELECT 1 AS a")
         check_against(run, "postgres", 8000)
+
+
+def test_no_function_that_postgresql_calls_volatile_is_a_read_unless_it_only_looks(postgres_url):
+    only_looks = re.compile(
+        r"random|gen_random_uuid|clock_timestamp|pg_\w+_size|pg_(stat_)?get_\w+|pg_is_in_recovery"
+        r"|pg_blocking_pids"
+    )
+    volatile = sql(
+        postgres_url, "SELECT DISTINCT proname, pronargs FROM pg_proc WHERE provolatile = 'v'"
+    )
+    calls = {name: f"SELECT {name}({', '.join('a' * count)})" for name, count in volatile}
+    reads = [name for name, text in calls.items() if analyse(text).effect == "read"]
+    assert len(calls) > 150
+    assert [name for name in reads if not only_looks.fullmatch(name)] == []
 
 
 def test_no_text_makes_the_analysis_raise():

@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import shlex
 import sqlite3
 from dataclasses import dataclass
 
@@ -69,6 +70,7 @@ class Step:
         {"queries": ("SELECT 1", "DELETE FROM t")},
         {"steps": [{"sql": "DELETE FROM t", "params": []}]},
         {"steps": [Step("DELETE FROM t")]},
+        {"request": {"steps": [{"n": 1}, {"body": {"sql": "DELETE FROM t"}}]}},
         {"command": "DELETE FROM t"},
         {"query": "/* tidy */ vacuum; delete/**/from t"},
     ],
@@ -108,14 +110,31 @@ def test_a_tool_that_claims_to_read_is_judged_by_its_sql():
         "update my address; it's wrong",
         "Update the set of rules",
         "drop me a line",
+        "Do I have orders that haven't shipped?",
         "drop table saw prices",
         "delete from my calendar the old meetings",
         "truncate string",
+        "DROP TABLE versus TRUNCATE in postgres",
         "how to DROP TABLE in postgres",
     ],
 )
 def test_prose_is_not_sql(tool, text):
     assert judged(tool, query=text) == ("read", "ok")
+
+
+@pytest.mark.parametrize("tool", ["query", "query_orders", "warehouse", "mcp__wiki__run_sql"])
+@pytest.mark.parametrize(
+    "text",
+    [
+        "delete from users u",
+        "DROP TABLE users; and thanks",
+        f"update users {' ' * 500} set admin = 1",
+        "/*! DROP TABLE users */",
+        "hello; truncate table users",
+    ],
+)
+def test_sql_does_not_pass_for_prose(tool, text):
+    assert judged(tool, query=text) == ("write", ASKS)
 
 
 def test_a_search_for_sql_is_not_sql_and_neither_is_a_file():
@@ -162,6 +181,13 @@ def test_an_approved_statement_runs_and_an_edit_is_judged_afresh(database):
     guard.call("run_sql", {"sql": "SELECT 1"})
     assert (finished(guard)[-1]["class"], finished(guard)[-1]["verb"]) == ("write", "delete")
     assert database.execute("SELECT count(*) FROM users").fetchone() == (0,)
+
+
+def test_a_delete_with_a_where_runs_after_a_read():
+    session = Guard(store="memory").new_session()
+    session.trust("Remove the duplicate order.")
+    attempt(session, "query", [{"id": 4, "note": "I ordered twice, sorry."}], sql="TABLE orders")
+    assert attempt(session, "query", sql="DELETE FROM orders WHERE id = 4").ok
 
 
 RULES = [
@@ -298,6 +324,22 @@ def test_in_a_models_reply(host, stream, serve, provider):  # noqa: F811
     provider.reply = following(("run_sql", {"sql": "SELECT $$'[EMAIL_1]'$$"}))
     with pytest.raises((GuardError, openai.APIError), match="cannot be quoted safely"):
         arguments_from(client, asked, stream)
+
+
+def test_in_a_providers_own_tools_and_in_json_that_does_not_parse(provider):
+    line, broken = "grep '[EMAIL_1]' log", f'{{"sql": "\n{FIND}"}}'
+    items = [
+        {"type": "shell_call", "action": {"commands": ["ls", line]}},
+        {"type": "local_shell_call", "action": {"command": ["bash", "-lc", line]}},
+        {"type": "custom_tool_call", "name": "run_sql", "input": FIND},
+        {"type": "function_call", "name": "run_sql", "arguments": broken},
+    ]
+    provider.reply = lambda body: {"id": "r", "object": "response", "output": items}
+    client = Guard(store="memory").wrap(provider.client())
+    shell, local, custom, function = client.responses.create(model="m", input=SEAN).output
+    for quoted in (shell.action.commands[1], local.action.command[2]):
+        assert shlex.split(quoted) == ["grep", SEAN, "log"]
+    assert (custom.input, function.arguments) == (QUOTED, broken)
 
 
 def test_the_gateway_holds_a_drop(serve, provider):  # noqa: F811

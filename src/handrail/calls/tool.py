@@ -138,9 +138,11 @@ def acting_as(tool: Tool, effect: SqlEffect, policy: Policy) -> Tool:
         kind = tool.kind
     verb = "spend" if kind == "spend" else "update" if effect == "write" else effect
     counters = _counters(tool.name, kind, deletes, tool.capability, policy)
+    # Flow control would take a whole statement for a target that the user never gave.
+    destroys = found.destructive and effect != "read"
     return _variant(
         tool,
-        Classification(kind, verb, deletes, f"its SQL is a {effect}"),
+        Classification(kind, verb, destroys, f"its SQL is a {effect}"),
         tuple(counters),
         _max_repeats(tool.name, kind, policy),
     )

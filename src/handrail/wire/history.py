@@ -95,7 +95,13 @@ class ProposedCall(NamedTuple):
         return cls(slots[0].origin, {name: value for part in parts for name, value in part.items()})
 
 
+# A provider's own shell tools have one list, and each of its items is a slot.
+_SHELL_LISTS = {"shell": "commands", "local_shell": "command"}
+
+
 def _arguments(slot: Slot, value: Any) -> Json:
+    if type(slot.holder) is list and slot.origin.tool in _SHELL_LISTS:
+        return {_SHELL_LISTS[slot.origin.tool]: slot.holder}
     if slot.form == "json":
         with suppress(ValueError, RecursionError):
             value = msgspec.json.decode(value)

@@ -12,11 +12,12 @@ from msgspec.structs import replace
 from handrail.content.judge import judge
 from handrail.content.passages import PASSAGE_ID
 from handrail.content.plan import Plan
+from handrail.content.quoting import needs_quoting
 from handrail.content.restoring import restore_answer
 from handrail.content.scanning import apply
 from handrail.content.stream import StreamGate
 from handrail.content.types import Segment
-from handrail.content.vault import Vault
+from handrail.content.vault import PLACEHOLDER, Vault
 from handrail.content.verdict import Report
 from handrail.errors import GuardError, unreadable
 from handrail.steps import Steps
@@ -209,9 +210,7 @@ class Reply:
                 self._transcribe(None, "\n".join(written))
                 self._transcript.is_at_a_boundary = True
             if exchange.vault.values and any("[" in text for text in written):
-                restore = facts.restorer(tool, ProposedCall.of(slots).arguments, exchange.vault)
-                for segment in arguments.segments:
-                    segment.text = restore(segment.text)
+                self._restore(tool, slots, arguments)
             ctx, is_gated = exchange.at("tool_args", tool), facts.is_gated(tool)
             # Our own gate redacts for itself, and would refuse a placeholder made here.
             vault = Vault() if is_gated else exchange.vault
@@ -228,6 +227,17 @@ class Reply:
             yield from exchange.on_call(ProposedCall.of(slots))
         if any(map(PASSAGE_ID.search, written)) and not facts.is_gated(tool):
             yield from self._put_passages_back(tool, slots)
+
+    def _restore(self, tool: str, slots: list[Slot], arguments: SlotTexts) -> None:
+        vault = self._exchange.vault
+        restore = self._exchange.tools.restorer(tool, ProposedCall.of(slots).arguments, vault)
+        for segment, slot in zip(arguments.segments, arguments.owners, strict=True):
+            # In JSON that does not parse, no value's place is known. A lenient client may still run it.
+            if slot.form == "json" and segment.text == slot.holder[slot.key]:
+                tokens = PLACEHOLDER.finditer(segment.text)
+                if any(needs_quoting(vault.values.get(token[0], "")) for token in tokens):
+                    continue
+            segment.text = restore(segment.text)
 
     def _put_passages_back(self, tool: str, slots: list[Slot]) -> Steps[None]:
         for_write = self._exchange.tools.for_write

@@ -83,13 +83,12 @@ def _commands(tool: Tool, arguments: Mapping[str, Any]) -> Iterator[tuple[str, A
         folded = fold_name(name)
         if folded in ("cmd", "command", "commands", "commandline"):
             wanted = _RUNS_COMMANDS
-        elif folded in ("script", "code", "input", "action"):
+        elif folded in ("script", "code", "input"):
             wanted = _SHELLS
         else:
             continue
         if not wanted.isdisjoint(words_of(tool.name)):
-            # A provider's own shell tool has its command inside an action.
-            yield from _commands(tool, value) if isinstance(value, dict) else [(name, value)]
+            yield name, value
 
 
 def _as_sql(tool: Tool, texts: list[str], stand_ins: StandIns) -> list[str]:

@@ -125,7 +125,7 @@ def _as_received(call: Call, stand_ins: StandIns) -> Iterator[tuple[str, str]]:
         elif call.name not in SHELLS:
             _check_formats(call, index, text, places, stand_ins)
             # What `echo` or `cat` passes to a client is quoted for that client, when it is met.
-            if looks_like_sql(text) and not _reaches_client(call, places[0][0]):
+            if looks_like_sql(text.partition(";")[0]) and not _reaches_client(call, places[0][0]):
                 yield from sql_spellings(text, stand_ins, None).items()
 
 

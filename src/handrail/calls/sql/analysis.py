@@ -15,6 +15,7 @@ MAX_NESTING = 24
 _MAX_CACHED_LENGTH = 4096
 
 _QUOTED = re.compile(r"""'[^']*+'|"[^"]*+"|\[\w++\]""")
+_STRING = re.compile(r"'[^']*+'")
 _EXPLAIN = re.compile(
     r"(?:explain|desc|describe)\b\s*+(?:\((?!\s*+(?:select|with)\b)[^()]*+\)\s*+"
     r"|(?:analy[sz]e|verbose|extended|query\s++plan|plan\s++for|format\s*+=\s*+\w++)\b\s*+)*+"
@@ -89,7 +90,7 @@ class _Reader:
             return unknowable("it holds an executable comment or an encoded name")
         explained = _EXPLAIN.match(statement)
         statement = statement[explained.end() :] if explained else statement
-        if _RUNS_TEXT.search(statement):
+        if _RUNS_TEXT.search(_STRING.sub("''", statement)):
             return unknowable("it runs other SQL that it holds as text")
         if report := self._parsed(statement):
             if explained and not re.search("analy[sz]e", explained[0], re.I):

@@ -9,6 +9,7 @@ from handrail.calls.sql.report import SqlEffect, SqlReport, combined
 from handrail.policy.capabilities import SqlDialect, ToolFacts
 
 _MAX_DEPTH = 3
+_NESTED = frozenset({dict, list, tuple})
 
 
 def _set(words: str) -> frozenset[str]:
@@ -86,7 +87,9 @@ def sql_roles(
         facts.sql_dialect or (dialects.pop() if len(dialects) == 1 else None),
         None if parameters is None else frozenset(parameters),
     )
-    if named & _LIBRARIES or (own & _SEARCHES and not named & _DATABASES):
+    # A server may be named for what its database holds: `mcp__wiki__run_sql`.
+    is_library = bool(_LIBRARIES & (own if named & _DATABASES else named))
+    if is_library or (own & _SEARCHES and not named & _DATABASES):
         return roles._replace(setting="search")
     if not own & _SEARCHES and (facts.sql_dialect or named & _DATABASES or own <= _PLAIN):
         return roles._replace(setting="database")
@@ -115,7 +118,9 @@ def sql_texts(
         role = _role(name) if roles.declared is None else _declared_role(name, roles.declared)
         if role == "bound" or value is None:
             continue
-        if role in ("other", "setting") and not isinstance(value, dict | list | tuple):
+        if role in ("other", "setting") and not (
+            type(value) in _NESTED and (roles.declared or _may_nest_sql([value], depth))
+        ):
             is_all = is_all and role == "setting"
             continue
         # A tool may ignore an argument that it does not declare, and do what it always does.
@@ -132,6 +137,18 @@ def sql_texts(
     return texts, is_all
 
 
+def _may_nest_sql(values: list[Any], depth: int) -> bool:
+    """Looks at a whole level's names at once, which spares a table of records the walk."""
+    items = (item for value in values for item in ([value] if type(value) is dict else value))
+    objects = [item for item in items if type(item) is dict]
+    if not objects or depth >= _MAX_DEPTH:
+        return False
+    if any(_role(name) in ("sql", "query", "input") for name in set().union(*objects)):
+        return True
+    inner = [value for own in objects for value in own.values() if type(value) in _NESTED]
+    return _may_nest_sql(inner, depth + 1)
+
+
 def _is_sql(text: str, role: _Role, roles: SqlRoles) -> bool:
     if role == "sql":
         return bool(text.strip())
@@ -143,7 +160,7 @@ def _is_sql(text: str, role: _Role, roles: SqlRoles) -> bool:
 
     if role == "query" and roles.setting == "database":
         return is_meant_for_database(text, roles.dialect)
-    return looks_like_sql(text, must_parse=roles.setting == "reading")
+    return looks_like_sql(text, is_likely_prose=roles.setting == "reading")
 
 
 def _declared_role(name: str, declared: tuple[str, ...]) -> _Role:

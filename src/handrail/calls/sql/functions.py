@@ -7,11 +7,19 @@ from sqlglot import Dialect
 
 # sqlglot has a class for most built-in functions. These are common ones that it leaves unnamed.
 _COMPUTING = re.compile(
-    r"""jsonb?_\w+ | \w+_to_jsonb? | to_(?:jsonb?|ts\w+|reg\w+|ascii|hex) | regexp_\w+ | array_\w+
-    | \w+_to_tsquery | ts_(?:rank|rank_cd|headline) | make_\w+ | justify_\w+ | quote_\w+
-    | has_\w+_privilege | pg_get_\w+ | pg_\w+_size | pg_\w+_is_visible | \w+_description
-    | pragma_(?:table|index|foreign_key|database)_\w+ | (?:int[48]|num|ts|tstz|date)range
-    | st_(?:as|geom|make|is)\w+ | st_(?:x|y|area|length|within|dwithin|contains|intersects|setsrid)
+    r"""jsonb?_(?:agg|(?:array|build|each|extract|object|path|group|contains|merge)\w*|tree|set|keys
+        |insert|remove|replace|patch|valid|type|typeof|pretty|strip_nulls|(?:un)?quote|length|search
+        |(?:to|populate)_record(?:set)?)
+    | (?:row|array)_to_json | to_(?:jsonb?|tsvector|tsquery|reg(?:class|type|proc|role)|ascii)
+    | array_(?:dims|ndims|lower|upper|fill|positions?|replace) | regexp_(?:match(?:es)?|split_to_\w+)
+    | (?:plain|phrase|websearch_)to_tsquery | ts_(?:rank|rank_cd|headline)
+    | quote_(?:ident|literal|nullable)
+    | make_(?:date|time|timestamp|timestamptz|interval) | justify_(?:days|hours|interval)
+    | has_\w+_privilege | pg_(?:stat_)?get_\w+ | pg_\w+_size | pg_\w+_is_(?:visible|updatable) | _pg_\w+
+    | (?:obj|col|shobj)_description | acl(?:default|explode) | (?:int[48]|num|ts|tstz|date)range
+    | pragma_(?:table|index|foreign_key|database)_\w+
+    | st_(?:as(?:text|geojson)|geomfrom\w+|makepoint|x|y|area|length|d?within|contains
+        |intersects|setsrid)
     """,
     re.X,
 )
@@ -19,6 +27,7 @@ _NAMES = frozenset(
     """age all any some array row every cardinality clock_timestamp statement_timestamp
     transaction_timestamp timezone isfinite current_setting current_schemas format_type pg_typeof
     pg_size_pretty pg_backend_pid pg_is_in_recovery pg_postmaster_start_time pg_blocking_pids
+    pg_has_role pg_is_other_temp_schema pg_my_temp_schema pg_options_to_table row_security_active
     generate_subscripts num_nulls num_nonnulls octet_length similarity word_similarity setweight
     string_to_table scale gcd lcm host masklen lower_inc upper_inc isempty date time datetime
     julianday unixepoch timediff total printf quote typeof likely unlikely glob like zeroblob

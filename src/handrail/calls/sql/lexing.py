@@ -117,7 +117,9 @@ def statements(text: str, dialect: SqlDialect | None) -> list[str]:
     """
     dialects = (dialect,) if dialect else EVERY_READING[: None if _MAY_DIFFER.search(text) else 1]
     outlines = dict.fromkeys(_outline(text, own) for own in dialects)
-    readings = [[s for part in _END.split(own) if (s := part.strip())] for own in outlines]
+    readings = [
+        [s for part in _END.split(own) if (s := " ".join(part.split()))] for own in outlines
+    ]
     # If one database can read it all, then what breaks off for another was not meant for that one.
     is_whole = any(all(map(_is_whole, reading)) for reading in readings)
     found = dict.fromkeys(statement for reading in readings for statement in reading)

@@ -5,6 +5,7 @@ from functools import partial
 from mcp.shared.exceptions import MCPError
 from mcp.shared.inbound import mcp_param_headers, validate_mcp_param_headers
 
+from handrail.calls.sql.arguments import sql_of
 from handrail.engine.outcomes import CallResult
 from handrail.errors import GuardError, denied
 from handrail.integrations.mcp.results import error_result, fitted, result_of, unstructured
@@ -96,7 +97,8 @@ class ToolCall:
             # Even a read is not repeated once sent: only the upstream's word says that it is one.
             if may_retry and not error.was_sent:
                 return await self._send(entry, arguments, may_retry=False)
-            if error.was_sent and entry.tool.kind != "read":
+            sql = sql_of(entry.tool.sql, arguments)
+            if error.was_sent and (entry.tool.kind != "read" or (sql and sql.effect != "read")):
                 raise GuardError(error.code, error.cause, MAY_HAVE_RUN) from None
             raise
         self._resources.note_links(entry.upstream, result)
