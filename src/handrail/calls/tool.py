@@ -127,16 +127,20 @@ def running_sql(tool: Tool, sql: CallSql, policy: Policy) -> Tool:
         is_same = tool.kind == "read" or not (tool.may_be_a_read and sql.is_all)
     else:
         is_same = effect == "write" and tool.classification.kind in ("write", "spend")
-    return tool if is_same else acting_as(tool, effect, policy)
+    return tool if is_same else acting_as(tool, effect, policy, sql.is_all)
 
 
-def acting_as(tool: Tool, effect: SqlEffect, policy: Policy) -> Tool:
+def acting_as(tool: Tool, effect: SqlEffect, policy: Policy, is_all: bool = False) -> Tool:
+    """`is_all`: whether running the SQL is all that the call asks for."""
     found, deletes = tool.classification, effect == "delete"
     kind: ToolClass = "read" if effect == "read" else "write"
     if effect != "read" and found.kind in ("spend", "unknown") and tool.kind != "read":
         # A payment stays one, and a policy that blocks unknown tools still does.
         kind = tool.kind
     verb = "spend" if kind == "spend" else "update" if effect == "write" else effect
+    if found.kind != "read" and (tool.capability or not is_all):
+        # It may also send or create, and flow control goes by that.
+        verb = found.verb
     counters = _counters(tool.name, kind, deletes, tool.capability, policy)
     # Flow control would take a whole statement for a target that the user never gave.
     destroys = found.destructive and effect != "read"
