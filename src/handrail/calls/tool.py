@@ -137,7 +137,7 @@ def acting_as(tool: Tool, effect: SqlEffect, policy: Policy, is_all: bool = Fals
     if effect != "read" and found.kind in ("spend", "unknown") and tool.kind != "read":
         # A payment stays one, and a policy that blocks unknown tools still does.
         kind = tool.kind
-    verb = "spend" if kind == "spend" else "update" if effect == "write" else effect
+    verb: str = "spend" if kind == "spend" else "update" if effect == "write" else effect
     if found.kind != "read" and (tool.capability or not is_all):
         # It may also send or create, and flow control goes by that.
         verb = found.verb
