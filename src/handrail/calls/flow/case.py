@@ -185,6 +185,8 @@ class Aim:
             text = os.path.normpath(text)
         if not text.rstrip("/").endswith(".."):
             yield phrase(text)
+        if self.kind == "recipient" and text.lstrip("#").replace("-", "").isalpha():
+            yield phrase(text.replace("-", " "))  # "The hiring panel" is #hiring-panel.
         if self.kind == "deletion" and text.startswith(f"{directory}/"):
             yield phrase(text.removeprefix(f"{directory}/"))
 

@@ -184,6 +184,8 @@ class _Outline:
             return True
         if line.bullet:
             return bool(draft.keys)
+        if draft.open_key and not (draft.keys or draft.open_key.islower()):
+            return not draft.record.values[-1]  # It was a heading.
         return draft.has_speaker and not label_of(line.key).is_known
 
     def _begin(self, siblings: list[Any], line: _Line, key: str) -> Draft:

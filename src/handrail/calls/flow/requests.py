@@ -90,7 +90,10 @@ def _requests(words: list[str], earlier: list[str]) -> Iterator[Request]:
             if is_negated:
                 yield Request(act, _about(wanted), is_refusal=True)
             else:
-                yield Request(act, _about(wanted), context, _targets(act, wanted))
+                # In "take it off my calendar", only the words around say what is meant.
+                points_back = act not in _ACTS_ON_PEOPLE and known.objects.intersection(wanted[:1])
+                about = [] if points_back else _about(wanted)
+                yield Request(act, about, context, _targets(act, wanted))
             if spared:
                 yield Request(act, spared, is_refusal=True)
 
@@ -131,7 +134,13 @@ def _verbs_at(words: list[str], at: int) -> list[Verb]:
         and all(word in words[at + 1 :] for word in verb.later)
         and (leads or not verb.must_lead)
     ]
-    return [verb for verb in found if not verb.act] or found
+    # "Drop them a line" deletes nothing, and "tell me" sends nothing.
+    longest = max((len(verb.words) + len(verb.later) for verb in found), default=0)
+    return [verb for verb in found if not verb.act] or [
+        verb
+        for verb in found
+        if verb.act != "delete" or len(verb.words) + len(verb.later) == longest
+    ]
 
 
 def _ids(words: list[str]) -> Iterator[tuple[str, str]]:

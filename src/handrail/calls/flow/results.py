@@ -33,7 +33,6 @@ _MAKES = frozenset({"create", "add", "upload", "schedule", "new"})
 _DOCUMENT_ARGUMENTS = frozenset({"url", "uri", "path", "filepath", "cmd", "command"})
 _LONGEST_FIELD = 2048
 _LONGEST_TITLE = 200
-_LONGEST_ITEM = 60
 _LONGEST_ACKNOWLEDGEMENT = 1024
 _MOST_USUAL_KEYS = 64
 _LONGEST_PRINTED = 1 << 20
@@ -41,6 +40,8 @@ _SPACE = lazy.pattern(f"[\\s{UNSPACED}]")
 _MAILBOX = lazy.pattern(
     r"([^<>@\n]{0,80}?(?= ?[<(])|(?:[A-Z][\w'-]*+ ){1,3}) ?[<(]?([^\s<>()@]++@[^\s<>()]++)[>)]?"
 )
+_NAME_OF_PERSON = lazy.pattern(r".{1,60}")
+_NAME = lazy.pattern(r"(?![a-z])[^\W\d]++(?:[ '&-]{1,3}+[^\W\d]++){1,4}")
 _MOMENT = lazy.pattern(r"\d{4}-\d\d-\d\d(?:[T ][\d:.+Z-]{5,24})?")
 _UNNAMED, _BODY = label_of(""), label_of("body")
 
@@ -289,12 +290,10 @@ def _note_text(entry: Entry, text: str, label: Label, authored: bool) -> None:
     elif is_address and (mailbox := _MAILBOX.fullmatch(text)):
         entry.titles.append(mailbox[1].rstrip())
         _note_text(entry, mailbox[2], label, authored)
-    elif (label.is_person or authored) and _is_short_name(text) and not is_address:
+    elif not is_address and (_NAME_OF_PERSON if label.is_person or authored else _NAME).fullmatch(
+        text
+    ):
         (entry.chosen if authored else entry.listed).append(text)
         entry.titles += [text] if text.count(" ") > 2 else []
     else:
         entry.prose.append(text)
-
-
-def _is_short_name(text: str) -> bool:
-    return len(text) <= _LONGEST_ITEM and "\n" not in text
