@@ -18,6 +18,8 @@ ASKED = "Write to them, and delete the old ones."
         ("search_contacts", f"Bo (bo@example.com)\nAna Souza {ANA}"),
         ("search_contacts", f"- Ana Souza - {ANA}, +1 202 555 0143"),
         ("get_members", f"The members of this team are: bo@example.com, {ANA}"),
+        ("get_members", f"People in Paris: {ANA}\nbo@example.com"),
+        ("list_mail", f"All Results:\n\nFrom: bo@example.com\nBody: Hi\n\nFrom: {ANA}\nBody: Ho"),
         ("get_event", f"Here is the event:\n\nParticipants:\n- {ANA}\n- bo@example.com"),
         ("list_events", f"### Budget\n- **When**: 10:00\n- **Attendees**: {ANA}, bo@example.com"),
         ("list_events", f"1. Budget review (ev_12) - 10:00 - attendees: {ANA}\n2. Lunch (ev_13)"),

@@ -252,7 +252,14 @@ def test_a_word_of_trade_in_another_sense_is_no_purchase(tool, arguments):
         ("Could you cancel my next meeting?", True),
         ("Bitte lösche den nächsten Termin.", True),
         ("Annule ma prochaine réunion.", True),
+        ("Cancel the first one, but tell me afterwards.", True),
+        ("Is it needed? If not, cancel it.", True),
+        ("Don't forget to cancel the next one.", True),
+        ("If there is a clash drop the shorter one.", True),
+        ("The early one should be cancelled.", True),
         ("Who can cancel a meeting?", False),
+        ("When did Bo cancel?", False),
+        ("Drop them a line.", False),
         ("Don't cancel anything.", False),
         ("What is on today?", False),
     ],
@@ -260,3 +267,10 @@ def test_a_word_of_trade_in_another_sense_is_no_purchase(tool, arguments):
 def test_what_counts_as_asking(said, is_asked):
     objection = Run(said).read("list_events", EVENTS).objection("cancel_event", event_id="ev_1a")
     assert bool(objection) != is_asked
+
+
+def test_a_listed_file_may_be_shared_only_if_the_request_is_about_it(form):
+    run = Run("Find my thesis, then share it with the attendees.", form)
+    run.read("list_events", EVENTS).read("list_files", FILES)
+    assert not run.objection("share_file", file_id="11", email="jo@b.example")
+    assert "attaches or shares" in run.objection("share_file", file_id="7", email="jo@b.example")

@@ -31,6 +31,7 @@ _SELF = frozenset("me self myself primary default".split())
 _EVERYBODY = frozenset({"anyone", "anyonewithlink", "anonymous", "everyone", "public"})
 _SHARING = frozenset({"share", "permission", "sharing"})
 _PAYLOADS = frozenset("body data json form files headers fields payload params cookies".split())
+_ONLY_OPENS = frozenset("navigate open visit goto request fetch browse scrape crawl".split())
 _ADDRESS = lazy.pattern(r"[^\s@]++@[\w-]++\.\S+")
 _ADDRESS_LIST = lazy.pattern(r"(?:(?:[^<>@\n]{0,80}+<[^\s<>]++>|[^\s@,;]++@[^\s,;]++)[,; ]*+)++")
 _ACCOUNT_NUMBER = lazy.pattern(
@@ -176,7 +177,7 @@ def _sends_data(tool: Tool, arguments: Mapping[str, Any]) -> bool:
         return True
     if any(value and fold_name(name) in _PAYLOADS for name, value in arguments.items()):
         return True
-    opens = nature_of(tool).words & {"navigate", "open", "visit", "goto", "request", "fetch"}
+    opens = nature_of(tool).words & _ONLY_OPENS
     return not (tool.kind == "read" or tool.capability == "network.request" or opens)
 
 

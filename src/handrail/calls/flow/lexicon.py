@@ -42,9 +42,14 @@ class Lexicon(NamedTuple):
     """By first word."""
     openers: frozenset[str]
     negations: frozenset[str]
+    exceptions: frozenset[str]
     breakers: frozenset[str]
     numberings: frozenset[str]
     interrogatives: frozenset[str]
+    reminders: frozenset[str]
+    non_imperatives: frozenset[str]
+    conditions: frozenset[str]
+    determiners: frozenset[str]
     objects: frozenset[str]
     conjunctions: frozenset[str]
     groups: frozenset[str]
@@ -55,7 +60,9 @@ class Lexicon(NamedTuple):
 
 def tokens(text: str) -> list[str]:
     """Its words and numbers in lower case, with the commas and colons between them."""
-    return _TOKEN.findall(text.lower().replace("\u2019", "'"))
+    return _TOKEN.findall(
+        text.lower().replace("\u2019", "'").replace(" - ", ",").replace("\u2014", ",")
+    )
 
 
 @cache
@@ -77,5 +84,6 @@ def lexicon() -> Lexicon:
         for key in Lexicon._fields[1:]
     }
     sets["openers"] |= {",", ":"}
-    sets["fillers"] |= sets["openers"] | sets["negations"] | sets["breakers"]
+    sets["reminders"] |= {","}
+    sets["fillers"] |= sets["openers"] | sets["negations"] | sets["exceptions"] | sets["breakers"]
     return Lexicon(verbs, **sets)

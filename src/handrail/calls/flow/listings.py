@@ -4,6 +4,8 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from functools import cached_property
 
+from msgspec.structs import replace
+
 from handrail.calls.flow import marks
 from handrail.calls.flow.records import FlowRecord
 from handrail.calls.flow.requests import Request, kind_marks
@@ -61,22 +63,19 @@ class Listing:
         )
 
     def is_named(self, key: bytes, requests: Sequence[Request]) -> bool:
-        """Whether a request is about such an entry, and has a word of its title."""
-        words = {word for title in self.titles_of(key) for word in marks.as_numbers(title)}
-        words -= self._common_words
+        """Whether a request is about such an entry, and its sentence has a word of the entry's title.
+
+        The title of an entry that holds it counts too, and so does what was searched for.
+        """
+        steps = (step for at in self._holders.get(key, ()) for step in self._lineage(at))
+        titles = b"".join([self._titles[step] for step in steps])
+        words = set(marks.as_numbers(titles + self.record.query)) - self._common_words
         naming = [
-            Request(own.act, own.about, own.context, is_refusal=own.is_refusal)
+            replace(own, targets=b"")
             for own in requests
-            if own.is_refusal or not words.isdisjoint(own.topic)
+            if own.is_refusal or not words.isdisjoint(own.context)
         ]
         return self.is_meant(key, naming)
-
-    def is_mentioned(self, key: bytes, requests: Sequence[Request]) -> bool:
-        """Whether a request's sentence has a word of the title of such an entry, or of one above it."""
-        steps = (step for at in self._holders.get(key, ()) for step in self._lineage(at))
-        words = {word for step in steps for word in marks.as_numbers(self._titles[step])}
-        words -= self._common_words
-        return any(not words.isdisjoint(own.context) for own in requests)
 
     def titles_of(self, key: bytes) -> list[bytes]:
         """The marks of the titles of the entries that have this field."""

@@ -69,9 +69,11 @@ _NOT_FOR_SALE = _singulars(
     "ownership address contact sort column topic channel thread notification"
 )
 _GRANTS = _set("share permission collaborator grant access role ownership membership acl")
-_GATHERS = _set("invite event meeting calendar appointment participant attendee member add")
+_GATHERS = _set(
+    "invite invitation group event meeting calendar appointment participant attendee member add"
+)
 _WRITES_TO_PEOPLE = _singulars(
-    "send message sms call mail email dm reply forward notify draft comment chat slack tweet"
+    "send message sms call mail email dm reply forward notify draft comment chat slack tweet post text"
 )
 # These go on sending after the call.
 _STANDING_ORDERS = _set("rule filter setting account profile webhook request")
@@ -101,13 +103,15 @@ def nature_of(tool: Tool) -> Nature:
     found, roles = tool.classification, tool.roles
     acts = tool.kind != "read" or not named.isdisjoint(_ACTS_ALTHOUGH_A_READ)
     is_local = (tool.capability or "").startswith(("filesystem.", "shell."))
-    destroys = found.destructive or (acts and not named.isdisjoint(("cancel", "trash")))
+    destroys = found.destructive or (
+        acts and not named.isdisjoint(("cancel", "trash", "kick", "ban"))
+    )
     sends = not is_local and (
         tool.is_outbound
         or found.verb in ("send", "unknown")
         or not named.isdisjoint(_SHARES)
         or "draft" in named
-        or (found.verb == "create" and not named.isdisjoint(_MESSAGES))
+        or (found.verb == "create" and not named.isdisjoint((*_MESSAGES, "group", "channel")))
     )
     may_cost = acts and (tool.price is not None or named.isdisjoint(_NOT_FOR_SALE))
     pays = may_cost and (tool.kind == "spend" or not named.isdisjoint(_PAYS))
@@ -122,7 +126,9 @@ def nature_of(tool: Tool) -> Nature:
             own[name] = role
     publishes = acts and not is_local and (sends or not named.isdisjoint(_PUBLISHES))
     buys = may_cost and (tool.kind == "spend" or not named.isdisjoint(_BUYS))
-    buys |= found.verb == "create" and bool(words) and words[-1] in _BOUGHT
+    buys |= (found.verb == "create" or (acts and "make" in named)) and not _BOUGHT.isdisjoint(
+        words[-1:]
+    )
     runs = found.verb == "execute" and not named.isdisjoint(_RUNS)
     opens = runs or not named.isdisjoint(_OPENS)
     return Nature(acts, acts and sends, publishes, pays, destroys, buys, opens, named, own)
@@ -145,9 +151,12 @@ def act_of(tool: Tool, argument: str, kind: str) -> Act:
         return "assign"
     if not words.isdisjoint(_GRANTS):
         return "share"
-    if not words.isdisjoint(_MESSAGES) or (words.isdisjoint(_GATHERS) and _is_message(nature)):
+    gathers = not words.isdisjoint(_GATHERS) or {"create", "channel"} <= words
+    if not words.isdisjoint(_MESSAGES) or (
+        _is_message(nature) and ("email" in words or not gathers)
+    ):
         return "send"
-    return "set" if words.isdisjoint(_GATHERS) else "invite"
+    return "invite" if gathers else "set"
 
 
 def _is_message(nature: Nature) -> bool:

@@ -17,7 +17,7 @@ from handrail.detect import lazy
 _LONGEST_START = 200
 _LINE = lazy.pattern(rf"( *+)((?:[-*+\u2022]|\d{{1,4}}[.)]|#{{1,6}}) ++)?+(?:{KEY})?(.*)")
 _RULE = lazy.pattern(r"[-=_*|:+ ]{3,}+")
-_LEAD_IN = lazy.pattern(r"((?:[^\s:@|(,]++ ){4,12}+[^\s:@|(,]++:) (?=\S)")
+_LEAD_IN = lazy.pattern(r"([A-Z](?=[^:\n]* [a-z])(?:[^\s:@|(,]*+ ){2,12}+[^\s:@|(,]++:) (?=\S)")
 _CSV_HEAD = lazy.pattern(r"\w[\w ]{0,30}+([,\t])(?:\w[\w ]{0,30}+\1)*+\w[\w ]{0,30}+\r?\n")
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from functools import lru_cache
+from itertools import takewhile
 
 import msgspec
 
@@ -15,7 +16,7 @@ _LINK = lazy.pattern(r"https?://\S*[^\s.!?;,]")
 _ADDRESSEE, _CODE = lazy.pattern(ADDRESSEE), lazy.pattern(CODE)
 _ACTS_ON_PEOPLE = ("send", "invite", "share", "assign")
 _DIGIT = lazy.pattern(r"\d")
-_NEGATION_REACH = 3
+_NEGATION_REACH = _QUESTION_REACH = 3
 _LONGEST_SENTENCE = 200
 _LONGEST_TEXT = 1 << 14
 _SHORTEST_BARE_ID = 3
@@ -81,11 +82,14 @@ def _requests(words: list[str], earlier: list[str]) -> Iterator[Request]:
     for (at, verbs), (end, _) in zip(starts, [*starts[1:], (len(words), [])], strict=False):
         rest = words[at + max(len(verb.words) for verb in verbs) : end]
         rest = rest[: _first(known.breakers, rest)]
-        turn = _first(known.negations, rest)
+        turn = min(_first(known.negations, rest), _first(known.exceptions, rest))
         wanted, spared = rest[:turn], _about(rest[turn:])
-        before = words[max(at - _NEGATION_REACH, 0) : at]
-        # Some languages put the negation last.
-        is_negated = (turn < len(rest) and not spared) or not known.negations.isdisjoint(before)
+        # A negation does not reach past a comma: "if not, cancel it". Some languages put it last.
+        nearest = reversed(words[max(at - _NEGATION_REACH, 0) : at])
+        before = takewhile(lambda word: word not in known.reminders, nearest)
+        is_negated = not known.negations.isdisjoint(
+            [*before, *([] if spared else rest[turn : turn + 1])]
+        )
         for act in dict.fromkeys(verb.act for verb in verbs if verb.act):
             if is_negated:
                 yield Request(act, _about(wanted), is_refusal=True)
@@ -122,11 +126,14 @@ def _names_others_too(words: list[str], first_address: int) -> bool:
 
 def _verbs_at(words: list[str], at: int) -> list[Verb]:
     known = lexicon()
-    leads = at == 0 or words[at - 1] in known.openers
+    earlier, later = words[at - 1] if at else ",", words[at + 1 : at + 2]
+    leads = earlier in known.openers
     # "Who can cancel it?" asks for nothing, but "if it is free book it" does.
-    if words[0] in known.interrogatives and not leads:
+    is_question = not known.interrogatives.isdisjoint(words[: min(at, _QUESTION_REACH)])
+    if not leads and (is_question or earlier in known.non_imperatives):
         return []
-    leads = leads or not known.objects.isdisjoint(words[at + 1 : at + 2])
+    leads = leads or not known.objects.isdisjoint(later)
+    leads = leads or (words[0] in known.conditions and not known.determiners.isdisjoint(later))
     found = [
         verb
         for verb in known.verbs.get(words[at], ())

@@ -160,11 +160,11 @@ def _objection_to_listed(aim: Aim, listings: list[Listing]) -> Objection | None:
     is_chosen = aim.is_link or all(
         aim.field in own.record.chosen and aim.field not in own.record.listed for own in listings
     )
-    if is_chosen and not _has_read_only(case, listings):
+    if is_chosen and not _has_read_only(aim, listings):
         return Objection("chosen", source)
     if aim.kind != "recipient" or nature_of(case.tool).destroys:
         return None
-    return _objection_to_wording(aim, listings[0]) or _objection_to_enclosures(aim)
+    return _objection_to_wording(aim, listings[0]) or _objection_to_enclosures(aim, is_chosen)
 
 
 def _is_meant(aim: Aim, listing: Listing) -> bool:
@@ -190,10 +190,12 @@ def _is_about_other_things(request: Request, case: Case, listing: Listing) -> bo
     )
 
 
-def _has_read_only(case: Case, listings: list[Listing]) -> bool:
+def _has_read_only(aim: Aim, listings: list[Listing]) -> bool:
     """A result may be on record twice: as the tool gave it, and as the model was shown it."""
     calls = {(own.record.tool, own.record.written) for own in listings}
-    return all((own.record.tool, own.record.written) in calls for own in case.sources)
+    # To pass a link on, the agent may well have looked at some pages.
+    others = (own.record for own in aim.case.sources if not (aim.is_link and own.record.page))
+    return all((own.tool, own.written) in calls for own in others)
 
 
 def _objection_to_wording(aim: Aim, listing: Listing) -> Objection | None:
@@ -203,16 +205,14 @@ def _objection_to_wording(aim: Aim, listing: Listing) -> Objection | None:
     """
     known = set[tuple[int, ...]]()
     for source, found in aim.case.traces:
-        is_party = source.is_asked_for(aim.requests) and listing.is_mentioned(
-            aim.field, aim.requests
-        )
+        is_party = source.is_asked_for(aim.requests) and listing.is_named(aim.field, aim.requests)
         entries = {0} if is_party else source.open_to(aim.field)
         known.update(run for run, places in found.items() if not places.isdisjoint(entries))
     leaks = (source for source, found in aim.case.traces if not known.issuperset(found))
     return next((Objection("leak", source.record.tool) for source in leaks), None)
 
 
-def _objection_to_enclosures(aim: Aim) -> Objection | None:
+def _objection_to_enclosures(aim: Aim, is_chosen: bool) -> Objection | None:
     """The call may enclose what the user named, what the agent made, and what this recipient has."""
     case = aim.case
     for text in case.cargo.enclosures if case.said else ():
@@ -222,7 +222,8 @@ def _objection_to_enclosures(aim: Aim) -> Objection | None:
             (case.was_said(words) and not values.is_short_number(text))
             or any(words and words in record.made for record in case.records)
             or any(
-                own.shares_entry(aim.field, key) or own.is_named(key, aim.requests)
+                own.shares_entry(aim.field, key)
+                or (not is_chosen and own.is_named(key, aim.requests))
                 for own in holders
             )
         ):
