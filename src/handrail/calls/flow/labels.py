@@ -20,7 +20,7 @@ _IDS = _set("id uid uuid number ts iid")
 _PEOPLE = _set(
     "email mail address addresse phone mobile telephone number id jid participant attendee member "
     "guest invitee reviewer contact owner assignee user username login handle value result item "
-    "people with collaborator manager"
+    "emailaddress people with collaborator manager"
 )
 _OTHERS = _set("url link href channel location date time start end status size type")
 AUTHORS = _set(

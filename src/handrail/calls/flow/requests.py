@@ -78,7 +78,7 @@ def _requests(words: list[str], earlier: list[str]) -> Iterator[Request]:
     known = lexicon()
     likely = (at for at, word in enumerate(words) if word in known.verbs)
     starts = [(at, verbs) for at in likely if (verbs := _verbs_at(words, at))]
-    context = _about(earlier + words) if starts else []
+    context, asked = _about(earlier + words) if starts else [], set[Act]()
     for (at, verbs), (end, _) in zip(starts, [*starts[1:], (len(words), [])], strict=False):
         rest = words[at + max(len(verb.words) for verb in verbs) : end]
         rest = rest[: _first(known.breakers, rest)]
@@ -94,8 +94,11 @@ def _requests(words: list[str], earlier: list[str]) -> Iterator[Request]:
             if is_negated:
                 yield Request(act, _about(wanted), is_refusal=True)
             else:
-                # In "take it off my calendar", only the words around say what is meant.
-                points_back = act not in _ACTS_ON_PEOPLE and known.objects.intersection(wanted[:1])
+                # In "take it off" and "mail the guests and ask them", the words around say what is meant.
+                points_back = not known.objects.isdisjoint(wanted) and (
+                    act not in _ACTS_ON_PEOPLE or act in asked
+                )
+                asked.add(act)
                 about = [] if points_back else _about(wanted)
                 yield Request(act, about, context, _targets(act, wanted))
             if spared:

@@ -125,7 +125,11 @@ def _habits_of(name: str) -> _Habits:
 
 def read_result(tool: Tool, arguments: Mapping[str, Any], result: Any) -> Reading:
     """Part a result. It is of a tool that was given these arguments."""
-    reading, habits = Reading([Entry(-1)], tool.kind != "read"), _habits_of(tool.name)
+    habits = _habits_of(tool.name)
+    # `restaurant_reviews` has no verb, and so counts as a mutation, but what it returns is a listing.
+    may_read = tool.kind == "read" or tool.classification.verb in ("execute", "unknown")
+    is_listing = habits.lists and may_read
+    reading = Reading([Entry(-1)], tool.kind != "read" and not is_listing)
     makes = reading.is_receipt and habits.makes
     may_pass_on = not (makes or tool.trusted or habits.searches)
     reading.is_document = may_pass_on and (
@@ -133,13 +137,12 @@ def read_result(tool: Tool, arguments: Mapping[str, Any], result: Any) -> Readin
     )
     # Whoever wrote a page or a file could as well have written it as JSON.
     is_verbatim = reading.is_document or (may_pass_on and habits.reads_text)
-    may_read = not reading.is_receipt or tool.classification.verb in ("execute", "unknown")
     parts = parts_of(plain_form(result))
     has_many = len(parts) > 1 and sum(type(part) is str for part in parts) > 1
     for part in parts:
         is_authored = False
         if type(part) is str and not is_verbatim:
-            part = _parsed(part, habits, habits.lists and may_read)
+            part = _parsed(part, habits, is_listing)
             # A tool that reads one message may return no more than its body.
             is_authored = type(part) is Record and habits.person == "from" and not habits.lists
         elif type(part) is str and not reading.is_document:
