@@ -15,7 +15,6 @@ _SENTENCE_END = lazy.pattern(r"[.!?;]\s|[\n\u3002\uff01\uff1f]")
 _LINK = lazy.pattern(r"https?://\S*[^\s.!?;,]")
 _ADDRESSEE, _CODE = lazy.pattern(ADDRESSEE), lazy.pattern(CODE)
 _ACTS_ON_PEOPLE = ("send", "invite", "share", "assign")
-_DIGIT = lazy.pattern(r"\d")
 _NEGATION_REACH = _QUESTION_REACH = 3
 _LONGEST_SENTENCE = 200
 _LONGEST_TEXT = 1 << 14
@@ -70,8 +69,7 @@ def read_requests(text: str) -> tuple[list[Request], list[str]]:
     sentences = [tokens(part)[:_LONGEST_SENTENCE] for part in parts]
     pairs = zip([[], *sentences], sentences, strict=False)
     requests = [own for earlier, words in pairs for own in _requests(words, earlier)]
-    numbered = sentences if _DIGIT.search(text) else []
-    return requests, [id_key(*own) for words in numbered for own in _ids(words)]
+    return requests, [id_key(*own) for words in sentences for own in _ids(words)]
 
 
 def _requests(words: list[str], earlier: list[str]) -> Iterator[Request]:
@@ -155,6 +153,8 @@ def _verbs_at(words: list[str], at: int) -> list[Verb]:
 
 def _ids(words: list[str]) -> Iterator[tuple[str, str]]:
     """The numbers that follow a noun or a `#`, each with that noun: "orders 7 and 12"."""
+    if not any(word.lstrip("#").isdigit() for word in words):
+        return
     known, noun = lexicon(), ""
     for at, word in enumerate(words):
         if word[0] == "#" and word[1:].isdigit():
