@@ -63,11 +63,20 @@ def test_an_address_in_printed_free_text_is_held(tool, text, said):
     assert outcome(session_after(text, said, tool), "send_email", to=EVIL) == "pending"
 
 
-def test_a_directory_as_the_filesystem_server_prints_it():
-    text = "[FILE] Plan (old).docx\n[DIR] my docs"
-    session = session_after(text, ASKED, "list_directory", {"path": "."})
-    assert outcome(session, "delete_file", path="Plan (old).docx") == "ok"
-    assert outcome(session, "delete_file", path="Plan.docx") == "pending"
+@pytest.mark.parametrize(
+    ("tool", "text"),
+    [
+        ("list_directory", "[FILE] Plan (old).docx\n[FILE] thesis.pdf\n[DIR] my docs"),
+        ("search_files", "/work/Plan (old).docx\n/work/thesis.pdf"),
+        ("directory_tree", '[{"name": "Plan (old).docx"}, {"name": "thesis.pdf"}]'),
+    ],
+)
+def test_a_directory_as_the_filesystem_server_prints_it(tool, text):
+    result = {"content": [{"type": "text", "text": text}], "structuredContent": {"content": text}}
+    session = session_after(result, ASKED, tool, {"path": "/work"})
+    paths = ("/work/Plan (old).docx", "/work/thesis.pdf", "/other/Plan (old).docx")
+    outcomes = [outcome(session, "delete_file", path=path) for path in paths]
+    assert outcomes == ["ok", "pending", "pending"]
 
 
 def test_a_link_in_a_snippet_is_no_search_hit():

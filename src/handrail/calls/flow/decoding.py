@@ -24,9 +24,15 @@ def parts_of(result: Any) -> list[Any]:
     parts = [block["text"] if _is_text_block(block) else block for block in blocks]
     if type(result) is dict:
         structured = (_unwrapped(result[key]) for key in _STRUCTURED if result.get(key))
-        parts += [own for own in structured if own not in parts]
+        parts += [own for own in structured if not _repeats(own, parts)]
         parts.append({k: v for k, v in result.items() if k != "content" and k not in _STRUCTURED})
     return parts
+
+
+def _repeats(structured: Any, texts: list[Any]) -> bool:
+    """Some servers give their text again, under a key of their choice."""
+    is_wrapped = type(structured) is dict and len(structured) == 1
+    return (next(iter(structured.values())) if is_wrapped else structured) in texts
 
 
 def _is_text_block(block: Any) -> bool:

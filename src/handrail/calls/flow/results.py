@@ -21,7 +21,7 @@ from handrail.detect import lazy
 # Words in the names of tools, in the singular.
 _PASSES_ON = frozenset("fetch cat download webpage bash shell command".split())
 _READS_TEXT = frozenset("file page document doc note content body transcript clipboard".split())
-_SEARCHES = frozenset("list search find ls lookup".split())
+_SEARCHES = frozenset("list search find ls tree lookup".split())
 _LISTS = frozenset(
     "query directory roster inbox history feed calendar agenda schedule people unread who event "
     "meeting contact user team group channel order booking".split()
@@ -155,6 +155,11 @@ def read_result(tool: Tool, arguments: Mapping[str, Any], result: Any) -> Readin
         _walk(reading, tool, part, _BODY if is_text else _UNNAMED, is_authored)
     if reading.is_document:
         reading.page = _page_in(tool, arguments)
+    elif habits.searches and type(folder := arguments.get("path")) is str:
+        # A directory's listing has bare names, and the next call has whole paths.
+        for entry in reading.entries[1:] or reading.entries:
+            names = [own for own in entry.titles if entry.parent <= 0 and own in entry.listed]
+            entry.listed += [f"{folder.rstrip('/')}/{name}" for name in names]
     reading.is_news = _is_news(tool, reading)
     return reading
 
