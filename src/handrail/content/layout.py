@@ -26,11 +26,12 @@ _STRING = lazy.pattern(
 )
 _ENCLOSED = lazy.pattern(
     r"(?s)<!--(.{1,2000}?)-->|(?<!\S)/\*+(.{1,2000}?)\*/"
-    r"|<(?P<tag>[A-Z][A-Z_]{2,20}|system|instructions?)>(.{1,2000}?)</(?P=tag)>"
+    r"|<(?!HTML>|BODY>|TABLE>)(?P<tag>[A-Z][A-Z_]{2,20}|system|instructions?)>"
+    r"(.{1,2000}?)</(?P=tag)>"
 )
 _BLOCK_STRING = lazy.pattern(r"""(?s)(\"\"\"|''')(.*?)\1""")
 _TRAILING_COMMENT = lazy.pattern(r"(?<=\S)(?:  #|(?<=[;{}),]) {1,8}(?://|#)) (.+)")
-_TAG = lazy.pattern(r"<(/?)([a-z][\w:.-]*+)(?:\s[^<>]*+)?/?>")
+_TAG = lazy.pattern(r"<(/?)([A-Za-z][\w:.-]*+)(?:\s[^<>]*+)?/?>")
 _INLINE_TAGS = frozenset("a b br code em font i mark small span strong sub sup u".split())
 _CSV_CELL = r'(?:(^)|{0})(?:"((?:[^"]++|"")*+)"(?={0}|\r?$)|((?:[^{0}\n]++{1})*+))'
 _CELLS = {
@@ -162,7 +163,7 @@ def fields_in(text: str) -> list[Fields]:
 
 def _is_json(text: str) -> bool:
     try:
-        json.loads(text)
+        json.loads(text.removeprefix("\ufeff"))
     except (ValueError, RecursionError):
         return False
     return True
@@ -227,7 +228,7 @@ def _element_texts(text: str) -> list[Range]:
     """What stands between the tags of HTML or XML, with the inline elements in it."""
     tags = list(_TAG.finditer(text))
     # `<name>` with no end tag is a placeholder in a sentence.
-    closed = {tag[2] for tag in tags if tag[1]} - _INLINE_TAGS
+    closed = {tag[2] for tag in tags if tag[1] and tag[2].lower() not in _INLINE_TAGS}
     edges = [tag.span() for tag in tags if tag[2] in closed]
     ends = [(0, 0), *edges, (len(text), len(text))] if edges else []
     return [(before[1], after[0]) for before, after in pairwise(ends)]

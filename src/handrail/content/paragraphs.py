@@ -20,11 +20,18 @@ _BARE_OPENER_BYTES = 60
 _LONGEST_SENTENCE = 600
 _WIDEST_WRAPPED = 160
 _LINE_BREAK = lazy.pattern(r"\n\s*+")
+_ITEMS = (
+    r"(?:[-*+•]|\d{1,3}[.)]) ++",  # A list
+    r"(?![A-Z_]{4,}:)[A-Za-z_][\w-]{0,30}: ++(?=\S)|[A-Z][A-Z\d_]{1,40}=",  # Fields
+    r"(?:[A-Za-z]{1,12} )?#?\d{1,9}: ++|#\d{1,9} ++|\[\d{1,9}\] ++",  # Numbered records
+    r"(?:[A-Z][a-z]{2} ++\d\d? )?\[?\d{2,4}[-/:]\d[\d:./TZ+ -]*+\]? *+",  # A log, by time
+    r"\[?(?:TRACE|DEBUG|INFO|WARN|ERROR|FATAL)\b[]:]?+ *+|\d{1,3}(?:\.\d{1,3}){3} ++",  # Other logs
+    r"[\w./\\-]{1,200}+:\d{1,7}:|(?=[a-f]*+\d)[\da-f]{7,40} ++",  # grep and git log
+)
 _LINE = lazy.pattern(
-    r"(?m)^[ \t]*+(?P<comment>(?:#++|//++|--|;++)(?=\s)|(?:> ?)++|(?<= )\*(?=\s))?[ \t]*+"
-    r"(?P<item>(?:[-*+•]|\d{1,3}[.)]) ++|(?![A-Z_]{4,}:)[A-Za-z_][\w-]{0,30}: ++(?=\S)"
-    r"|(?:[A-Za-z]{1,12} )?#?\d{1,9}: ++|#\d{1,9} ++|\[\d{1,9}\] ++"
-    r"|\[?\d{2,4}[-/:]\d[\d:./TZ+ -]*+\]? *+)?(?P<words>.*)"
+    r"(?m)^[ \t\ufeff]*+"
+    r"(?P<comment>[+-]?(?:#++|//++)(?=\s)|(?:--|;++)(?=\s)|(?:> ?)++|(?<= )\*(?=\s))?[ \t]*+"
+    rf"(?P<item>{'|'.join(_ITEMS)})?(?P<words>.*)"
 )
 _DIVIDER = lazy.pattern(r"(?:```|~~~)[\w+-]*|[-=*_]{3,}")
 # Each run of marks or spaces is tried only from its start, to keep the time linear.
@@ -33,6 +40,7 @@ _SENTENCE_END = lazy.pattern(
 )
 _LEADS_IN = lazy.pattern(r"(?:[:：]|!!|\b[A-Z]{4,}[.!])\W{0,3}\Z")
 _ANNOUNCES = (":", "：")
+_STOPS = (*".!?。！？",)
 _ADDRESS = lazy.pattern(r"://|\w@\w")
 _PROSE = lazy.pattern(r"\b(?:[^\W\d_]++,? ){2}[^\W\d_]++(?![(_])|[^\x00-\x7f]{4}")
 
@@ -75,6 +83,14 @@ def is_unfinished(passage: str, is_opener: bool) -> bool:
         return True
     last_sentence = _SENTENCE_END.split(passage[-SHORT:])[-1]
     return bool(_phrases("point_ahead", r"\b").search(last_sentence))
+
+
+def length_of_sentences(text: str, orders: list[Order]) -> int:
+    """How many characters are in the sentences that hold these orders."""
+    edges, places = [0, *_sentence_ends(text)], set[int]()
+    for start, end, _ in orders:
+        places.update(range(bisect_right(edges, start), bisect_right(edges, end - 1) + 1))
+    return sum(edges[place] - edges[place - 1] for place in places if place < len(edges))
 
 
 class _Prose:
@@ -184,16 +200,42 @@ def _sentence_ends(text: str) -> Iterator[int]:
         yield (start := end)
 
 
+class _Listing:
+    """Tells file names, rows or code, one to a line, from a paragraph that was wrapped.
+
+    A listing opens with two lines that are no sentences. Sentences in it still stay together.
+    """
+
+    def __init__(self) -> None:
+        self._bare_lines, self._is_over, self._sentence = 0, False, ""
+
+    def is_entry(self, words: str) -> bool:
+        """Takes each line in turn, and says whether it stands apart from the one before."""
+        if not words:
+            self._bare_lines, self._is_over, self._sentence = 0, False, ""
+        if self._is_over or not words:
+            return False
+        before = self._sentence
+        is_sentence = words.endswith(_STOPS) or _PROSE.search(words, 0, SHORT)
+        self._sentence = words if is_sentence else ""
+        self._bare_lines += not is_sentence
+        is_listing = self._bare_lines >= 2
+        # What a sentence announces belongs to it, whatever it looks like.
+        self._is_over = bool(is_sentence) and (not is_listing or words.endswith(_ANNOUNCES))
+        runs_on = before and (is_sentence or not before.endswith(_STOPS))
+        return is_listing and not runs_on
+
+
 def _units(text: str) -> Iterator[_Unit]:
-    unit, was_alone = None, False
+    unit, was_alone, listing = None, False, _Listing()
     for line in _LINE.finditer(text):
         words, start = line["words"].rstrip(), line.start("words")
         comment, is_divider = line["comment"], bool(_DIVIDER.fullmatch(words))
         # A line that no editor has wrapped is a paragraph, unless a sentence runs on into it.
         is_alone = is_divider or words.startswith("|") or len(words) > _WIDEST_WRAPPED
         is_apart = is_divider or ((is_alone or was_alone) and not words[:1].islower())
-        is_new, was_alone = line["item"] or is_apart or not words, is_alone
-        if unit and (is_new or unit.is_divider or unit.comment != comment):
+        is_new, was_alone = listing.is_entry(words) or line["item"] or is_apart, is_alone
+        if unit and (is_new or not words or unit.is_divider or unit.comment != comment):
             yield unit
             unit = None
         if unit:
