@@ -224,6 +224,7 @@ def test_a_trusted_text_begins_a_turn():
         *((name, False) for name in ("edit_file", "write_file", "move_file", "run_command")),
         *((name, False) for name in ("dropbox_upload", "set_dropdown", "browser_click")),
         *((name, True) for name in ("delete_file", "dropbox_delete", "git_reset", "trash_mail")),
+        *((name, True) for name in ("redis_del", "helm_uninstall", "empty_bucket")),
     ],
 )
 def test_a_destructive_hint_is_a_delete_only_if_the_name_agrees(name, deletes):

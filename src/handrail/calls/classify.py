@@ -59,7 +59,8 @@ _FINAL_VERBS = frozenset(
 _BEFORE_TOPICS = frozenset("for by to of since last latest next pending can".split())
 _LOOKING = frozenset("get read cat view show head tail list ls stat search grep find".split())
 _DISCARDING = frozenset(
-    "reset revert rollback cancel trash discard expunge flush forget evict kill".split()
+    "reset revert rollback cancel trash discard expunge flush forget evict kill del uninstall "
+    "teardown deprovision decommission cleanup empty shred".split()
 )
 _CAPABILITY_VERBS = {
     "filesystem.read": "read",

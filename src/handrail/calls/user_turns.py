@@ -75,10 +75,10 @@ class UserTurns:
         marks = _marks(arguments)
         with self._lock:
             named = [own for own in self.expected if own.tool == tool]
-            fitting = [own for own in named if own.arguments <= marks] or named * is_one_user
-            if not fitting:
+            fitting = [own for own in named if own.arguments <= marks]
+            if not (fitting or (named and is_one_user)):
                 return Occasion()
-            own = fitting[0]
+            own = (fitting or named)[0]
             own.taken += 1
             if own.taken == own.made:
                 self.expected.remove(own)
