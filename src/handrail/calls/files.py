@@ -12,7 +12,9 @@ from handrail.calls.names import fold_name, words_of
 from handrail.calls.roles import resolve
 from handrail.calls.tool import Tool
 
-_REMARKS = frozenset("message commitmessage description instruction justification".split())
+_REMARKS = frozenset(
+    "message commitmessage description explanation instruction justification reason".split()
+)
 _NO_PLACE = _REMARKS | frozenset(
     "content contents text data body filetext inserttext edits oldstring newstring oldstr newstr "
     "oldtext newtext encoding mode sha offset limit head tail startline endline insertline "
@@ -64,7 +66,8 @@ def _file(
             or isinstance(value, bool | None)
             or (folded == "command" and value in _EDITOR_COMMANDS)
         ):
-            rest[folded] = value
+            # GitHub's tools read at a `ref`, and write to a `branch`.
+            rest["ref" if folded == "branch" and "ref" not in arguments else folded] = value
     if len(paths) != 1 or not isinstance(paths[0], str) or "\0" in paths[0]:
         return None
     path = resolve(paths[0], directory)[1]

@@ -10,7 +10,7 @@ from handrail.calls.state import Rows, get_all
 from handrail.errors import GuardError
 from handrail.sealing import StateKey
 
-_PASSAGE, _RELEASE = "passage/", "passage_release/"
+_PASSAGE, _RELEASE, _LOOKALIKE = "passage/", "passage_release/", "passage_lookalike/"
 
 
 class KeptPassage(msgspec.Struct):
@@ -75,6 +75,14 @@ class StoredPassages:
         expires, passage.released_by = time.time() + lifetime_s, by
         self._rows.put(_RELEASE + passage.wording, json.dumps(by).encode(), expires)
         return passage
+
+    def put_lookalike(self, name: str, lifetime_s: float) -> None:
+        """Note that a file's own text looks like a marker. `name` is a keyed hash of both."""
+        self._rows.put(_LOOKALIKE + name, b"true", time.time() + lifetime_s)
+
+    def are_lookalikes(self, names: Sequence[str]) -> bool:
+        """Whether each of them has been noted."""
+        return all(get_all(self._rows, [_LOOKALIKE + own for own in names]))
 
     def _opened(self, rows: Sequence[tuple[str, bytes | None]]) -> list[KeptPassage | None]:
         plains = (sealed and self._key.open(name, sealed) for name, sealed in rows)

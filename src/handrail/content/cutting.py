@@ -2,9 +2,9 @@
 
 from bisect import bisect_left
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 
-from handrail.content.paragraphs import Order
+from handrail.content.paragraphs import Order, length_of_sentences
 from handrail.content.passages import (
     MARKER,
     Passage,
@@ -23,8 +23,7 @@ from handrail.steps import Steps
 
 PASSAGE = "injection.passage"
 """The category of the findings in `Verdict.cuts`."""
-_MOSTLY = 0.8
-"""A result with more than this share of hostile text has too little left to be worth reading."""
+_MOSTLY_CUT, _MOSTLY_ORDERS = 0.8, 0.5
 _OPENERS = ("injection.ignore_previous", "injection.new_instructions", "injection.role_tokens")
 
 FileRead = Callable[[], str | None]
@@ -39,11 +38,11 @@ def cuts(firing: Firing) -> bool:
 
 def cut_passages(
     plan: Plan, ctx: Context, segments: Sequence[Segment], verdict: Verdict,
-    file_read: FileRead | None = None, length: int | None = None,
+    file_read: FileRead | None = None, repeats: Collection[int] = (),
 ) -> Steps[None]:  # fmt: skip
     """Fill `verdict.cuts`. What a person has released is only recorded.
 
-    `length` is that of the whole text, if some of the segments repeat others.
+    `repeats` are the indexes of the segments that only repeat a part of another.
     """
     if verdict.refusal or plan.stage == "tool_description" or not any(map(cuts, verdict.firings)):
         return
@@ -68,9 +67,8 @@ def cut_passages(
             )
             verdict.passage_ids += [passage_id] if passage_id else []
 
-    hostile = sum(len(own.value) for findings in verdict.cuts.values() for own in findings)
-    length = length or sum(len(segment.text) for segment in segments)
-    is_withheld = plan.stage == "tool_result" and hostile > _MOSTLY * length
+    own_texts = {n: own.text for n, own in enumerate(segments) if n not in repeats}
+    is_withheld = plan.stage == "tool_result" and _is_mostly_hostile(own_texts, verdict)
     for firing in filter(cuts, verdict.firings):
         if firing.segment in verdict.cuts:
             firing.action = "block" if is_withheld else "redact"
@@ -92,6 +90,21 @@ def as_finding(text: str, passage: Passage, passage_id: str = "") -> Finding:
     """The finding that has the passage replaced by its marker."""
     start, end, _ = passage
     return Finding("injection", PASSAGE, start, end, 1, text[start:end], True, marker(passage_id))
+
+
+def _is_mostly_hostile(texts: dict[int, str], verdict: Verdict) -> bool:
+    """One long attack must not take other people's sentences with it, nor one short order a mail."""
+    left: list[str] = []
+    for index, text in texts.items():
+        edges = [0, *(at for own in verdict.cuts.get(index, ()) for at in (own.start, own.end))]
+        left += (text[a:b] for a, b in zip(edges[::2], [*edges[1::2], len(text)], strict=True))
+    length, orders = sum(map(len, texts.values())), defaultdict[int, list[Order]](list)
+    if sum(map(len, left)) >= (1 - _MOSTLY_CUT) * length or any(map(is_wordy, left)):
+        return False
+    for firing in (own for own in verdict.firings if own.segment in verdict.cuts):
+        orders[firing.segment] += orders_in(texts[firing.segment], firing.findings)
+    ordering = sum(length_of_sentences(texts[index], own) for index, own in orders.items())
+    return ordering > _MOSTLY_ORDERS * length
 
 
 def _is_marker(sentence: str) -> bool:

@@ -6,7 +6,7 @@ A passage never leaves its field, so a text keeps its shape when markers replace
 import json
 from bisect import bisect_right
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Collection, Iterable, Iterator
 from functools import cache
 from typing import NamedTuple
 
@@ -40,6 +40,9 @@ _MOST_FOLLOWING = 50
 _LETTER = lazy.pattern(r"[^\W\d_]")
 _WORDS_ON_A_LINE = lazy.pattern(r"\S(?:.*\S)?")
 
+Lookalikes = Collection[tuple[str | None, str]]
+"""Files, each with an id that it came with. An outsider typed it, or another guard will restore it."""
+
 
 class Passage(NamedTuple):
     """Part of a text. `quoting` counts the strings around it, each of which escapes it once."""
@@ -52,6 +55,11 @@ class Passage(NamedTuple):
 def marker(passage_id: str = "") -> str:
     """What stands in for a passage. No format has to escape it, and YAML reads it as a string."""
     return f"({MARKER_WORDS} as {passage_id})" if passage_id else f"({MARKER_WORDS})"
+
+
+def ids_in(texts: Iterable[str]) -> list[str]:
+    """All that looks like a passage's id."""
+    return [own for text in texts if ID_PREFIX in text for own in PASSAGE_ID.findall(text)]
 
 
 def is_one_passage(value: str, label: str, namesakes: int) -> bool:

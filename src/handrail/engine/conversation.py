@@ -15,6 +15,7 @@ from handrail.audit.entries import masked
 from handrail.calls.decision import Decision
 from handrail.calls.state import Counters, Rows, Run, RunId
 from handrail.calls.tool import describe_tool
+from handrail.content.passages import Lookalikes
 from handrail.content.scanning import ScanResult
 from handrail.content.types import Segment
 from handrail.content.vault import Vault
@@ -120,11 +121,11 @@ class Conversation:
 
     def permit(
         self, tool: Any, arguments: Any, *, upstream: str | None = None, host_asks: bool = False,
-        loop_window: Run | None = None, can_edit: bool = True,
+        loop_window: Run | None = None, can_edit: bool = True, lookalikes: Lookalikes = (),
     ) -> GuardedCall:  # fmt: skip
         """A call that somebody else will run, if its result's `may_run` is true."""
         call = self._call(tool, arguments)
-        call.runs_elsewhere, call.upstream = True, upstream
+        call.runs_elsewhere, call.upstream, call.lookalikes = True, upstream, lookalikes
         call.host_asks, call.loop_window, call.can_edit = host_asks, loop_window, can_edit
         return GuardedCall(call)
 

@@ -2,18 +2,19 @@
 
 import json
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from handrail.audit.entries import masked
 from handrail.bounded import BoundedCache
 from handrail.calls.files import file_read_by, file_written_by
+from handrail.calls.names import words_of
 from handrail.calls.passages import KeptPassage, StoredPassages
 from handrail.calls.roles import invalid
 from handrail.calls.state import Rows, Store
 from handrail.calls.tool import Tool
 from handrail.content.layout import unescaped
-from handrail.content.passages import ID_PREFIX, MARKER, PASSAGE_ID, respelt
+from handrail.content.passages import ID_PREFIX, MARKER, PASSAGE_ID, Lookalikes, respelt
 from handrail.content.types import Context, Cut
 from handrail.detect.view import splice
 from handrail.engine.runtime import Runtime, in_store
@@ -26,6 +27,9 @@ from handrail.store.keys import is_key_beside_data
 LONGEST_KEPT = 65_536
 MOST_KEPT_OF_A_RESULT = 200
 _REMEMBERED_CHARACTERS = 4 << 20
+_MESSAGES = frozenset(
+    "email emails mail gmail sendmail message messages sms dm reply comment notify tweet".split()
+)
 _AS_LETTERS = str.maketrans("0123456789", "ghijklmnop")
 
 
@@ -76,6 +80,22 @@ class PassageKeeper:
         """What to pass to `keep` for this call's result."""
         return file_read_by(tool, arguments, upstream, self._runtime.context.working_directory)
 
+    def note_lookalikes(self, agent: str, file: str | None, ids: Sequence[str]) -> Steps[None]:
+        """`ids` are in the file's own text. Anybody can type one, and that must not stop its edits."""
+        if not file:
+            return
+        key, ids = (yield from self._runtime.unlock()), list(dict.fromkeys(ids))
+        # The tool may be behind a guard itself, which has cut these.
+        known = filter(None, (yield from self._find(ids, key)))
+        cut = {own.id for own in known if (own.agent, own.file) == (agent, file)}
+
+        def add(rows: Rows) -> None:
+            stored = StoredPassages(rows, key)
+            for own in [own for own in ids if own not in cut][:MOST_KEPT_OF_A_RESULT]:
+                stored.put_lookalike(_lookalike(key, agent, file, own), self._lifetime_s)
+
+        yield from in_store(self._store.write, add)
+
     def from_files(self, agent: str, ids: list[str]) -> Steps[dict[str, str]]:
         """By id, the text of those passages that this agent read from a file."""
         found = yield from self._find(list(set(ids)), (yield from self._runtime.unlock()))
@@ -83,11 +103,12 @@ class PassageKeeper:
 
     def for_write(
         self, agent: str, tool: Tool, arguments: Mapping[str, Any], upstream: str | None = None,
-        can_edit: bool = True,
+        can_edit: bool = True, lookalikes: Lookalikes = (),
     ) -> Steps[Callable[[str], str] | None]:  # fmt: skip
         """What puts passages back in the call's strings, or None if they are to stay as they are.
 
-        A call that could store a marker in its passage's place is refused.
+        A call that could store a marker in its passage's place is refused. `lookalikes` add to
+        those that were noted. A history's are never noted: it may hold our marker of a lost passage.
         """
         if tool.kind == "read" or _sends_a_message(tool):
             return None
@@ -96,24 +117,28 @@ class PassageKeeper:
             return None
         directory = self._runtime.context.working_directory
         file = file_written_by(tool, arguments, holders, upstream, directory)
-        if not (file and can_edit and tool.restores):
+        if not file:
             raise _refusal(holders[0])
         key, kept = (yield from self._runtime.unlock()), dict[str, KeptPassage]()
         for name in holders:
             texts = [str(arguments[name])]
             # A passage can hold the marker of one that was cut before it.
             for text in texts:
-                if PASSAGE_ID.search(MARKER.sub("", text)):
-                    raise _refusal(name)
                 ids = list(set(MARKER.findall(text)) - kept.keys())
                 found = yield from self._as_cut_from(agent, file, ids, key)
-                if len(found) < len(ids):
-                    raise _refusal(name)
                 kept |= found
                 texts += (passage.text for passage in found.values())
+                strays = {*(set(ids) - found.keys()), *PASSAGE_ID.findall(MARKER.sub("", text))}
+                strays = {own for own in strays if (file, own) not in lookalikes}
+                if not (yield from self._are_lookalikes(agent, file, strays, key)):
+                    raise _refusal(name)
+        if not kept:
+            return None
+        if not (can_edit and tool.restores):
+            raise _refusal(holders[0])
 
         def put_back(text: str) -> str:
-            markers = list(MARKER.finditer(text))
+            markers = [own for own in MARKER.finditer(text) if own[1] in kept]
             if not markers:
                 return text
             places, inner = [own.span() for own in markers], (kept[own[1]] for own in markers)
@@ -136,6 +161,12 @@ class PassageKeeper:
         originals = yield from self._find(in_file, key)
         return {own.id: own for own, first in zip(found, originals, strict=True) if first}
 
+    def _are_lookalikes(self, agent: str, file: str, ids: set[str], key: StateKey) -> Steps[bool]:
+        names = [_lookalike(key, agent, file, own) for own in ids]
+        return in_store(
+            self._store.read, lambda rows: StoredPassages(rows, key).are_lookalikes(names)
+        )
+
     def _find(self, ids: list[str], key: StateKey) -> Steps[list[KeptPassage | None]]:
         return in_store(self._store.read, lambda rows: StoredPassages(rows, key).find(ids))
 
@@ -143,6 +174,10 @@ class PassageKeeper:
 def _id_of(key: StateKey, agent: str, file: str | None, text: str, quoting: int) -> str:
     digest = key.digest(json.dumps(["passage", agent, file, text, quoting]))
     return ID_PREFIX + digest[:16].translate(_AS_LETTERS)
+
+
+def _lookalike(key: StateKey, agent: str, file: str, passage_id: str) -> str:
+    return key.digest(json.dumps(["lookalike", agent, file, passage_id]))
 
 
 def _wording(text: str, quoting: int) -> str:
@@ -153,14 +188,17 @@ def _wording(text: str, quoting: int) -> str:
 
 def _sends_a_message(tool: Tool) -> bool:
     """A message replaces nothing, so it may quote a marker."""
-    by_name = tool.is_outbound and "emails" in tool.counters
-    return by_name or tool.capability in ("email.send", "message.send")
+    if tool.capability:
+        return tool.capability in ("email.send", "message.send")
+    words, is_new = words_of(tool.name), tool.classification.verb in ("send", "create")
+    return is_new and "file" not in words and not _MESSAGES.isdisjoint(words)
 
 
 def _refusal(argument: str) -> GuardDenied:
     return invalid(
         masked(argument, 64),
         "holds the marker of a passage that Handrail cut, which cannot be put back here",
-        "A marker can go back only to the file that it was read from: read that file again, by "
-        "itself, or edit only the text around the marker. In any other text, leave the marker out.",
+        "A marker can go back only to the file that it was read from, copied exactly and on one "
+        "line: read that file again, by itself, or edit only the text around the marker. In any "
+        "other text, leave the marker out.",
     )

@@ -14,6 +14,7 @@ from handrail.content.events import Reporter
 from handrail.content.exemptions import Exemptions
 from handrail.content.judge import judge
 from handrail.content.masking import Masker
+from handrail.content.passages import ids_in
 from handrail.content.plan import Plan
 from handrail.content.reader import Reader
 from handrail.content.redaction import marked_by_segment, redact, typed_placeholders
@@ -56,6 +57,8 @@ class Screened(msgspec.Struct):
     """All that the rules found, even what `report` leaves to the model's edge."""
     is_cut: bool = False
     """Whether a passage that gives orders was taken out, and the rest kept."""
+    marker_ids: Sequence[str] = ()
+    """What looked like a passage's id in a result before anything was cut."""
 
 
 class Treatment(NamedTuple):
@@ -153,6 +156,7 @@ class Screener:
             kept, shown = list(map(renames.apply, kept)), list(map(renames.apply, shown))
         screened = Screened(value, strings.replaced(kept) if count else value, firings=firings)
         screened.is_cut = bool(verdict.cuts)
+        screened.marker_ids = ids_in(own.text for own in segments) if is_result else ()
         if redactions:
             screened.value = strings.replaced(shown) if hidden else screened.with_personal_data
         if verdict.firings:

@@ -6,6 +6,7 @@ from functools import partial
 import msgspec
 
 from handrail.bounded import BoundedCache
+from handrail.content.passages import Lookalikes
 from handrail.content.restoring import restore_answer
 from handrail.content.scanning import RuleSet
 from handrail.content.types import Context
@@ -28,7 +29,7 @@ class ToolFacts(msgspec.Struct, frozen=True):
     """Whether the call will meet Handrail's own tool gate later."""
     file_read_by: Callable[[str, Json], str | None] = lambda tool, arguments: None
     may_write: Callable[[str], bool] = lambda tool: False
-    for_write: Callable[[str, Json], Steps[Callable[[str], str] | None]] | None = None
+    for_write: Callable[[str, Json, Lookalikes], Steps[Callable[[str], str] | None]] | None = None
     """Gives what puts cut passages back in a call's strings, and raises if they cannot be."""
     passages_with: Callable[[list[str]], Steps[dict[str, str]]] | None = None
     """Gives the text of each passage with one of these ids that could have been put back."""
@@ -74,6 +75,8 @@ class Exchange(msgspec.Struct):
     """The arguments of the calls in `called`."""
     file_read_earlier: Callable[[str], str | None] = lambda call_id: None
     """The file that a call in `called_earlier` read."""
+    lookalikes: set[tuple[str | None, str]] = set()
+    """The `Lookalikes` in the request's results."""
     wants_json: bool = False
     history: History | None = None
     """Where to note who wrote what, if anybody wants to know."""

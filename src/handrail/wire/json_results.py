@@ -72,11 +72,11 @@ class JsonResults:
     def spared(self, plan: Plan, indexes: Sequence[int]) -> dict[int, Collection[str]]:
         """By place in `indexes`, the rules that skip a value: a remote one would be asked for each."""
         rules = self._values and {rule.id for rule in plan.rules if not rule.local}
-        return {n: rules for n, i in enumerate(indexes) if i in self._whole_of} if rules else {}
+        return dict.fromkeys(self.values_among(indexes), rules) if rules else {}
 
-    def length(self, indexes: Sequence[int]) -> int:
-        """How many characters these segments have, with no value counted twice."""
-        return sum(len(self.segments[i].text) for i in indexes if i not in self._whole_of)
+    def values_among(self, indexes: Sequence[int]) -> set[int]:
+        """The places in `indexes` of the values, each of which repeats a part of its whole."""
+        return {n for n, i in enumerate(indexes) if i in self._whole_of}
 
     def lift_orders(self, verdict: Verdict, indexes: Sequence[int]) -> None:
         """Move the injections in values to their wholes, so that each passage is cut once."""

@@ -7,7 +7,7 @@ from functools import cached_property
 
 from handrail.content.cutting import PASSAGE
 from handrail.content.layout import unescaped
-from handrail.content.passages import MARKER, MARKER_WORDS, marker
+from handrail.content.passages import ids_in, marker
 from handrail.content.spans import Marked
 from handrail.detect import Finding
 from handrail.steps import Steps
@@ -62,7 +62,7 @@ def cut_from_own_writes(
         kind, text = slot.origin.kind, segment.text
         if kind == "result":
             # The guard's tool gate, or a proxy, may have cut this result before.
-            ids += MARKER.findall(text) if MARKER_WORDS in text else ()
+            ids += ids_in([text])
             for finding, _ in spans:
                 if finding.category == PASSAGE and finding.replacement:
                     markers |= dict.fromkeys(_spellings(finding.value), finding.replacement)

@@ -240,9 +240,9 @@ class Reply:
             segment.text = restore(segment.text)
 
     def _put_passages_back(self, tool: str, slots: list[Slot]) -> Steps[None]:
-        for_write = self._exchange.tools.for_write
+        for_write, values = self._exchange.tools.for_write, ProposedCall.of(slots).arguments
         if for_write and (
-            put_back := (yield from for_write(tool, ProposedCall.of(slots).arguments))
+            put_back := (yield from for_write(tool, values, self._exchange.lookalikes))
         ):
             arguments = SlotTexts(slots)
             arguments.write([put_back(segment.text) for segment in arguments.segments])

@@ -4,7 +4,7 @@ import logging
 from collections import defaultdict
 from collections.abc import Collection
 from functools import partial
-from itertools import compress
+from itertools import compress, product
 from time import perf_counter
 
 from msgspec.structs import replace
@@ -12,6 +12,7 @@ from msgspec.structs import replace
 from handrail.content.cutting import FileRead, cut_passages
 from handrail.content.echoes import echoes_of
 from handrail.content.judge import judge
+from handrail.content.passages import ids_in
 from handrail.content.plan import Plan
 from handrail.content.redaction import marked_by_segment, redact, typed_placeholders
 from handrail.content.repeats import mark_repeats
@@ -60,6 +61,8 @@ def guard_request(exchange: Exchange, codec: Codec, body: Json) -> Steps[list[Sl
     files = FilesRead(exchange, slots)
     for origin, indexes in results.items():
         file_read = partial(files.read_for, origin)
+        if ids := ids_in(segments[index].text for index in indexes):
+            exchange.lookalikes.update(product([file_read()], ids))
         rules = yield from _judge_result(
             exchange, origin, plans[origin][0], indexes, reading, marked, file_read
         )
@@ -136,7 +139,7 @@ def _judge_result(
     verdict = yield from judge(plan, ctx, own, remember=True, judged=spared, cut=False)
     if verdict.firings:
         reading.lift_orders(verdict, indexes)
-        yield from cut_passages(plan, ctx, own, verdict, file_read, reading.length(indexes))
+        yield from cut_passages(plan, ctx, own, verdict, file_read, reading.values_among(indexes))
     if exchange.history:
         exchange.history.has_injection |= any(own.is_injection for own in verdict.firings)
     reading.drop_repeats(verdict, indexes)

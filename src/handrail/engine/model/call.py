@@ -46,7 +46,9 @@ class ModelCall:
             is_gated=is_gated,
             file_read_by=lambda name, values: passages.file_read_by(describe(name), values),
             may_write=lambda name: describe(name).kind != "read",
-            for_write=lambda name, values: passages.for_write(run.id.agent, describe(name), values),
+            for_write=lambda name, values, lookalikes: passages.for_write(
+                run.id.agent, describe(name), values, lookalikes=lookalikes
+            ),
             passages_with=lambda ids: passages.from_files(run.id.agent, ids),
             written=passages.written,
         )

@@ -84,4 +84,5 @@ class Holdback:
         if flow := self._request.flow:
             for call in proposed:
                 yield from flow.note_call(call)
-        return (yield from self._judge_calls(calls, (yield from self.past_calls())))
+        past = yield from self.past_calls()
+        return (yield from self._judge_calls(calls, past, self._context.exchange.lookalikes))

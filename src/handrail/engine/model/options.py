@@ -4,6 +4,7 @@ from collections.abc import Callable
 
 import msgspec
 
+from handrail.content.passages import Lookalikes
 from handrail.engine.model.past_calls import PastCalls
 from handrail.engine.reservations import Charge
 from handrail.engine.standing import Clearance
@@ -13,7 +14,7 @@ from handrail.steps import Steps
 from handrail.wire.exchange import SIGNED_TEXTS, SignedTexts
 from handrail.wire.tool_calls import ToolCall
 
-JudgeCalls = Callable[[list[ToolCall], PastCalls], Steps[bool]]
+JudgeCalls = Callable[[list[ToolCall], PastCalls, Lookalikes], Steps[bool]]
 """Raises to refuse a reply's tool calls, or may edit them in place. Returns whether it edited any."""
 Pay = Callable[[Charge], Steps[GuardDenied | None]]
 

@@ -84,7 +84,7 @@ def refuse_placeholders(call: Call, arguments: Arguments, vault: Vault) -> None:
 def with_passages(call: Call, values: dict[str, Any]) -> Steps[Arguments | None]:
     """The arguments for a write that takes cut passages back to their file. None for other calls."""
     put_back = yield from call.services.passages.for_write(
-        call.run.id.agent, call.tool, values, call.upstream, call.can_edit
+        call.run.id.agent, call.tool, values, call.upstream, call.can_edit, call.lookalikes
     )
     if put_back is None:
         return None

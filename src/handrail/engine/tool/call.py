@@ -12,6 +12,7 @@ from handrail.calls.flow.records import FlowRecord
 from handrail.calls.sql.arguments import CallSql
 from handrail.calls.state import Run
 from handrail.calls.tool import Tool
+from handrail.content.passages import Lookalikes
 from handrail.content.vault import Vault
 from handrail.content.verdict import Firing, Report
 from handrail.engine.local_run import LocalRun
@@ -49,6 +50,8 @@ class Call(msgspec.Struct, eq=False):
     """How many calls before it in its batch are the same."""
     can_edit: bool = True
     """Whether the host can run it with other arguments than those that it was given."""
+    lookalikes: Lookalikes = ()
+    """From a host that sees results only in the conversation."""
     is_abandoned: bool = False
 
     @property

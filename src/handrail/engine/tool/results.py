@@ -51,6 +51,8 @@ def screen_result(
         screened = yield from services.screener.screen(
             run, ctx, value, progress.vault, how, values, file_read
         )
+        if ids := screened.marker_ids:
+            yield from services.passages.note_lookalikes(run.id.agent, file_read(), ids)
     progress.firings += screened.firings
     if screened.report:
         progress.reports.append(screened.report)

@@ -2,6 +2,7 @@
 
 from handrail.audit.entries import shown_name
 from handrail.calls.state import Run
+from handrail.content.passages import Lookalikes
 from handrail.engine.conversation import Conversation
 from handrail.engine.model.call import PastCalls
 from handrail.engine.outcomes import CallResult
@@ -14,10 +15,15 @@ from handrail.wire.tool_calls import ToolCall
 
 
 def permit(
-    conversation: Conversation, tool: str, arguments: Json, loop_window: Run | None
+    conversation: Conversation,
+    tool: str,
+    arguments: Json,
+    loop_window: Run | None,
+    lookalikes: Lookalikes = (),
 ) -> Steps[CallResult]:
     """The call may run, with the arguments in `.value`, unless the result has an `.error`."""
-    result = yield from conversation.permit(tool, arguments, loop_window=loop_window).run()
+    call = conversation.permit(tool, arguments, loop_window=loop_window, lookalikes=lookalikes)
+    result = yield from call.run()
     metrics.TOOL_CALLS.labels(result.outcome).inc()
     if result.faked:
         # The client would really run it, and no made-up result can be handed to its model.
@@ -35,7 +41,9 @@ class ReplyJudge:
         """Set for a request that offers tools."""
         self.raw = RawReply()
 
-    def __call__(self, calls: list[ToolCall], past: PastCalls) -> Steps[bool]:
+    def __call__(
+        self, calls: list[ToolCall], past: PastCalls, lookalikes: Lookalikes
+    ) -> Steps[bool]:
         """Whether any was edited. Every approval that the reply needs is asked for at once."""
         permitted, conversation = self.raw.permitted, self._conversation
         waiting: list[ApprovalPending] = []
@@ -45,7 +53,7 @@ class ReplyJudge:
                 place, self._calls_seen = self._calls_seen, self._calls_seen + 1
                 if place not in permitted:
                     result = yield from permit(
-                        conversation, call.name, call.arguments, past.window(call)
+                        conversation, call.name, call.arguments, past.window(call), lookalikes
                     )
                     if error := result.error:
                         error.details["tool"] = shown_name(call.name)
