@@ -1,6 +1,7 @@
 """A restored value stays a value, in real databases and a real shell."""
 
 import random
+import shlex
 import shutil
 import sqlite3
 import subprocess
@@ -165,12 +166,68 @@ def test_in_the_words_of_a_command():
         assert bash(restored(SEAN, "shell", command=words)) == SEAN
 
 
-def test_other_programs_get_values_that_need_no_quoting():
-    for line in (
-        "python3 -c 'print(\"[NAME_1]\")'",
-        "python3 -c 'import sys; print(sys.argv[1])' [NAME_1]",
-    ):
-        assert bash(restored(SEAN, "bash", command=line)) == f"{SEAN}\n"
+# These join and pass on their words as the real programs do, with no other host or container.
+RELAYS = 'ssh() { shift; bash -c "$*"; }; docker() { shift 2; "$@"; }\n'
+
+
+@pytest.mark.parametrize(
+    "template",
+    [
+        "ssh host printf %s [NAME_1]",
+        "ssh host \"printf %s '[NAME_1]'\"",
+        "docker exec box sh -c 'printf %s \"[NAME_1]\"'",
+    ],
+)
+def test_in_a_line_for_another_shell(template):
+    check_values(template, "command", lambda line: bash(RELAYS + line), 30, tool="Bash")
+
+
+@pytest.mark.parametrize(
+    "template",
+    [
+        "python3 -Sc 'print(\"[NAME_1]\")'",
+        "python3 -Sc \"print('[NAME_1]')\"",
+        "python3 -S - <<'EOF'\n# it's fine\nprint('to [NAME_1]'[3:])\nEOF",
+        "python3 -Sc 'import sys; print(sys.argv[1])' [NAME_1]",
+        "echo a | sed 's/a/[NAME_1]/'",
+        "printf '%s\\n' [NAME_1] b | sed -n '/[NAME_1]/p'",
+        "awk -v who=[NAME_1] 'BEGIN { print who }'",
+    ],
+)
+def test_in_other_programs_code(template):
+    for value in values(template, 0):
+        assert bash(restored(value, "bash", command=template)) == f"{value}\n"
+
+
+@pytest.mark.parametrize(
+    "template",
+    [
+        "python send.py -e [NAME_1]",
+        "gcloud config set account [NAME_1]",
+        "docker run -e WHO=[NAME_1] image bash",
+        "redis-cli GET user:[NAME_1]",
+        "uv run python send.py [NAME_1]",
+    ],
+)
+def test_a_word_that_is_only_data_is_not_refused(template):
+    assert any(
+        word.endswith(SEAN) for word in shlex.split(restored(SEAN, "bash", command=template))
+    )
+
+
+def test_a_url_ends_with_its_string_in_sql():
+    row = "INSERT INTO t VALUES ('https://a.example/?to=[NAME_1]','[NAME_1]')"
+    assert restored("Ana", sql=row) == row.replace(",'[NAME_1]'", ",'Ana'")
+    inside = "SELECT $$https://a.example/','[NAME_1]$$"
+    assert restored("Ana", sql=inside) == inside
+
+
+def test_what_only_some_databases_take_for_a_comment_or_a_name():
+    assert "o''brien" in restored(SEAN, sql="SELECT data #>> '{a}' = '[NAME_1]'")
+    assert "(415)" in restored("(415) 555-0100", sql="SELECT ARRAY['[NAME_1]', 'b']")
+
+
+def test_sql_for_a_client_in_a_container():
     line = "docker exec db psql -c \"SELECT '[NAME_1]'\""
     assert "o''brien" in restored(SEAN, "bash", command=line)
 
@@ -186,10 +243,18 @@ def test_other_programs_get_values_that_need_no_quoting():
         ("a\nb", "sql", "SELECT 1 -- [NAME_1]"),
         ('a"b', "sql", 'SELECT \'{"name": "[NAME_1]"}\''),
         ("a%sb", "sql", "SELECT %s, '[NAME_1]'"),
-        (SEAN, "command", "python -c \"print('[NAME_1]')\""),
-        (SEAN, "command", "python <<EOF\nprint('[NAME_1]')\nEOF"),
-        (SEAN, "command", "ssh host grep [NAME_1] log"),
-        (SEAN, "command", "docker exec box sh -c 'echo [NAME_1]'"),
+        (SEAN, "command", "python -c \"print(r'[NAME_1]')\""),
+        (SEAN, "command", "python <<EOF\nprint([NAME_1])\nEOF"),
+        (SEAN, "command", "python <<EOF\nrun(\"SELECT '[NAME_1]'\")\nEOF"),
+        ("a b", "command", "python -c \"os.system('echo [NAME_1]')\""),
+        (SEAN, "command", "ssh host <<EOF\necho [NAME_1]\nEOF"),
+        (SEAN, "command", "ssh a ssh b echo [NAME_1]"),
+        (SEAN, "command", "docker exec box fish -c 'echo [NAME_1]'"),
+        (SEAN, "command", "gcloud compute ssh vm --command 'echo [NAME_1]'"),
+        (SEAN, "command", "rails runner \"User.find_by(email: '[NAME_1]')\""),
+        (SEAN, "command", "node -r setup.js -e 'f([NAME_1])'"),
+        ("b/g", "command", "sed 's/a/[NAME_1]/' log"),
+        ("(1) 2", "command", "sed -E 's/[NAME_1]/a/' log"),
         (SEAN, "command", "echo `echo '[NAME_1]'`"),
         (SEAN, "command", "echo ${who:-[NAME_1]}"),
         (SEAN, "command", "echo '[NAME_1]"),

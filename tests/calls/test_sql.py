@@ -41,6 +41,10 @@ EXPLAIN (ANALYZE, BUFFERS) SELECT * FROM t
 EXPLAIN QUERY PLAN SELECT * FROM t
 EXPLAIN DELETE FROM t
 SHOW TABLES
+SHOW GRANTS FOR 'ana'@'localhost'
+SHOW VARIABLES WHERE Variable_name IN ('a', 'b')
+SELECT sha AS commit, max(at) AS begin FROM commits
+SELECT toStartOfMonth(d), uniqExact(a), btrim(b), last_insert_id(), approx_distinct(c) FROM t
 SHOW CREATE TABLE t
 DESCRIBE users
 PRAGMA table_info('users')
@@ -86,6 +90,21 @@ REPLACE INTO t VALUES (1)
 UPDATE t SET a = 1 WHERE id = 2
 UPDATE t SET a = 'it\'s' WHERE id = ?
 UPDATE t SET a = '''x' WHERE 1 = 1 AND id = %s
+UPDATE t SET a = 1 WHERE id > 0 AND b = 2
+UPDATE t SET a = 1 WHERE stock > 0
+UPDATE t SET a = 1 WHERE id IS NULL
+UPDATE t SET a = 1 FROM t x WHERE x.id = 2
+UPDATE t SET a += 1 WHERE id = 2
+UPDATE #t SET a = 1 WHERE id = 2
+UPDATE t SET a = ARRAY['a;b', 'it''s'] WHERE id = 2
+UPDATE t SET name = 'O'Brien' WHERE id = 2
+UPDATE t SET a = lower('A' WHERE id = 2
+UPDATE t SET a = CASE WHEN b THEN 1 ELSE 2 END b = 2 WHERE id = 2
+BEGIN TRAN UPDATE t SET a = 1 WHERE id = 2 COMMIT
+IF EXISTS (SELECT 1 FROM t) UPDATE t SET a = 1 WHERE id = 1 ELSE INSERT INTO t VALUES (1)
+ALTER TABLE t UPDATE a = 1 WHERE id = 2
+EXEC @status = dbo.orders_of 5
+MERGE INTO t USING u ON t.id = u.id WHEN MATCHED THEN DO NOTHING
 UPDATE t SET a = u.a FROM u WHERE t.id = u.id
 UPDATE t SET a = 1 WHERE name LIKE '%' || ? || '%'
 CREATE TABLE t (a int REFERENCES u ON DELETE CASCADE ON UPDATE SET NULL)
@@ -102,6 +121,11 @@ DELETE FROM t WHERE id = 1
 DELETE FROM t WHERE id IN (1, 2) OR id = 3
 DELETE FROM t WHERE 1 = 0
 DELETE FROM t WHERE done
+DELETE FROM t WHERE id > 100
+DELETE * FROM t WHERE id = 1
+DELETE FROM t USING u WHERE u.id = t.u AND u.id = 5
+DELETE t FROM t LEFT JOIN u ON t.u = u.id WHERE u.id IS NOT NULL
+ALTER TABLE t DELETE WHERE id = 1
 DELETE FROM t WHERE done = true
 DELETE FROM t WHERE deleted_at IS NOT NULL
 DELETE FROM t WHERE id IN (SELECT id FROM t WHERE old)
@@ -127,6 +151,28 @@ DELETE FROM t -- WHERE id = 1
 DELETE FROM t # WHERE id = 1
 DELETE FROM t WHERE 1
 DELETE FROM t WHERE true
+DELETE FROM t WHERE id > 0
+DELETE FROM t WHERE t.id >= 1
+DELETE FROM t WHERE id <> -1
+DELETE FROM t WHERE id != '00000000-0000-0000-0000-000000000000'
+UPDATE t SET a = 1 WHERE id IS NOT NULL
+DELETE FROM t USING u WHERE u.id = 5
+UPDATE t SET a = 1 FROM u x WHERE x.id = 5
+UPDATE t SET a += 1
+UPDATE t SET a += 1 WHERE 1 = 1
+UPDATE t SET a += (SELECT b FROM u WHERE id = 1)
+UPDATE t SET a += 1 SELECT * FROM t WHERE id = 1
+UPDATE t SET a += 1SELECT * FROM t WHERE id = 1
+UPDATE t SET a += 1 DELETE FROM u WHERE id = 1
+DELETE FROM t; UPDATE t SET a = 'x
+DELETE FROM #t
+ALTER TABLE t DELETE WHERE 1
+ALTER TABLE t CLEAR COLUMN a
+REPLACE TABLE t AS SELECT 1
+LOAD DATA OVERWRITE t FROM FILES (uris = ['a'])
+RESTORE DATABASE shop FROM DISK = 'a'
+COPY t FROM PROGRAM 'true'
+SELECT exec_sql('DROP TABLE t')
 DELETE FROM t WHERE 1 = 1
 DELETE FROM t WHERE 'a' = 'a'
 DELETE FROM t WHERE NOT (1 > 2)
@@ -200,6 +246,19 @@ def test_what_may_reach_every_row_is_a_hazard(text):
         ("SELECT * FROM a, (WITH a AS (SELECT 1) SELECT * FROM a) b", "select a"),
         ("WITH a AS (SELECT 1) DELETE FROM a WHERE id IN (SELECT id FROM b)", "delete a, select b"),
         ('SELECT * FROM ("a" JOIN `b` ON true) WHERE 1 IN c', "select a, select b, select c"),
+        ("WITH R AS (SELECT * FROM a) SELECT * FROM r", "select a"),
+        ('WITH "A" AS (SELECT 1) SELECT * FROM A', "select a"),
+        ("UPDATE a SET n = 1 FROM b WHERE a.id = b.id", "select b, update a"),
+        ("UPDATE a x JOIN b y ON x.id = y.id SET y.n = 1 WHERE x.n", "select a, update b"),
+        ("UPDATE a JOIN b ON a.id = b.id SET n = 1 WHERE a.n", "update a, update b"),
+        ("UPDATE x SET n = 1 FROM a x JOIN b ON true WHERE n", "select b, update a, update x"),
+        ("DELETE FROM a USING b WHERE a.id = b.id", "delete a, select b"),
+        ("DELETE x FROM a x JOIN b ON x.id = b.id WHERE b.n", "delete a, delete x, select b"),
+        ("DELETE FROM x, y USING a x JOIN b y WHERE x.n", "delete a, delete b, delete x, delete y"),
+        ("MERGE INTO a USING b ON a.id = b.id WHEN MATCHED THEN DELETE", "delete a, select b"),
+        ("WITH x AS (SELECT * FROM a) DELETE FROM x WHERE n", "delete a, delete x, select a"),
+        ("REPLACE INTO a VALUES (1)", "insert a, update a"),
+        ("SELECT * FROM IDENTIFIER('s.a')", "select s.a"),
         ("DROP TABLE a, b", "drop a, drop b"),
         ("SELECT * INTO a FROM b", "create a, select b"),
     ],
@@ -308,7 +367,7 @@ def test_whatever_changes_postgresql_is_a_hazard(postgres_url):
 def test_no_function_that_postgresql_calls_volatile_is_a_read_unless_it_only_looks(postgres_url):
     only_looks = re.compile(
         r"random|gen_random_uuid|clock_timestamp|pg_\w+_size|pg_(stat_)?get_\w+|pg_is_in_recovery"
-        r"|pg_blocking_pids"
+        r"|pg_blocking_pids|pg_\w+_lsn"
     )
     volatile = sql(
         postgres_url, "SELECT DISTINCT proname, pronargs FROM pg_proc WHERE provolatile = 'v'"

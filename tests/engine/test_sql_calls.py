@@ -58,6 +58,29 @@ def test_the_sql_decides_whatever_the_tools_name(tool, name):
     assert judged(tool, **{name: "drop table users"}) == ("write", ASKS)
 
 
+@pytest.mark.parametrize(
+    "tool",
+    [
+        "mcp__web_analytics__query",
+        "mcp__wiki__execute_query",
+        "query_vector_db",
+        "run_google_spanner_query",
+    ],
+)
+def test_a_database_may_be_named_for_what_it_holds(tool):
+    assert judged(tool, query="DROP TABLE users") == ("write", ASKS)
+    assert judged(tool, query="SELECT * FROM users") == ("read", "ok")
+
+
+@pytest.mark.parametrize(
+    "name",
+    "project_ref db_path connection_string cluster_identifier datasource_id dry_run "
+    "output_format wait_timeout region".split(),
+)
+def test_an_argument_that_says_where_or_how_leaves_a_select_a_read(name):
+    assert judged("execute_sql", sql="SELECT 1", **{name: "x"}) == ("read", "ok")
+
+
 @dataclass
 class Step:
     sql: str
@@ -236,6 +259,12 @@ def test_a_denied_table_is_denied_in_any_form():
     guard = guard_with({"defaults": {"effect": "allow"}, "rules": RULES[:1]})
     for sql in ("COPY salaries TO STDOUT", "HANDLER `salaries` OPEN", "EXEC('SELECT ' + @t)"):
         assert guard.explain("run_sql", {"sql": sql}).effect == "deny"
+    for sql in (
+        'COPY "audit"."log" TO STDOUT',
+        "SELECT table_to_xml('salaries', true, true, '')",
+        "SELECT * FROM crosstab('SELECT * FROM salaries') AS t(a int)",
+    ):
+        assert guard.explain("run_sql", {"sql": sql}).effect == "deny"
     assert guard.explain("run_sql", {"sql": "SELECT * FORM users"}).effect == "allow"
     assert guard.explain("get_weather", {"city": "salaries"}).effect == "allow"
     decision = guard.explain("shell.execute", {"cmd": "psql -c 'SELECT * FROM salaries'"})
@@ -257,6 +286,26 @@ def test_a_value_is_quoted_at_the_gate_and_stays_out_of_the_log(database):
             run_sql("DO $$ BEGIN PERFORM '[EMAIL_1]'; END $$")
     assert run_sql(QUOTED) == "[(7007,)]"
     assert "sean" not in json.dumps(list(guard.audit.entries()))
+
+
+def test_a_value_that_postgresql_cuts_short_in_its_error_stays_hidden(postgres_url):
+    import psycopg
+
+    guard, shown = Guard(store="memory"), []
+    with psycopg.connect(postgres_url, autocommit=True) as database, guard.new_session() as session:
+        run_sql = guard.tool(runner(database))
+        session.scan(f"Find {SEAN}")
+        for gap in range(0, 60, 3):
+            with pytest.raises(GuardError, match="syntax error") as raised:
+                run_sql(
+                    f"SELECT {'1+' * 30}'[EMAIL_1]' {' ' * gap})){' ' * gap}'[EMAIL_1]' {'1' * (60 + gap)}"
+                )
+            shown += (
+                str(raised.value),
+                session.scan(str(raised.value.__cause__), stage="tool_result").text,
+            )
+    everything = json.dumps([shown, list(guard.audit.entries())])
+    assert [part for part in ("sean", "brien", "example.ie") if part in everything] == []
 
 
 def test_a_name_that_was_quoted_is_hidden_again_with_no_session(provider):
@@ -354,6 +403,13 @@ def test_the_gateway_holds_a_drop(serve, provider):  # noqa: F811
     provider.reply = following(("query", {"sql": "DROP TABLE users"}))
     with pytest.raises(openai.APIError, match="DROP"):
         arguments_from(serve().client(), [{"role": "user", "content": "Tidy up"}], False)
+
+
+def test_the_gateway_can_answer_with_why_a_value_was_not_restored(serve, provider):  # noqa: F811
+    provider.reply = following(("run_sql", {"sql": "SELECT $$'[EMAIL_1]'$$"}))
+    client = serve({"content": {"pii": "redact"}, "checks": {"on_block": "refusal"}}).client()
+    reply = client.chat.completions.create(model="m", messages=[{"role": "user", "content": SEAN}])
+    assert "cannot be quoted safely" in reply.choices[0].message.model_dump_json()
 
 
 def test_through_the_proxy():

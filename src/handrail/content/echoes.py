@@ -1,12 +1,14 @@
-"""Finds whole copies of known values."""
+"""Finds copies of known values."""
 
 import re
-from collections.abc import Container, Mapping
+from bisect import bisect_left
+from collections.abc import Container, Iterator, Mapping
+from functools import cached_property
 
 from handrail.content.quoting import quoted_spellings
 from handrail.content.spellings import bare_spellings
 from handrail.content.vault import Vault, kind_of
-from handrail.detect import Finding
+from handrail.detect import Finding, lazy
 from handrail.detect.keywords import is_whole
 from handrail.detect.prefixes import prefix_pattern
 from handrail.detect.view import View, encode
@@ -14,6 +16,9 @@ from handrail.errors import unreadable
 
 _BLOCK = 4096
 _SPARE_MATCHES = 100_000
+# PostgreSQL's errors quote some sixty characters of the statement, wherever that cuts it.
+_EXCERPT = lazy.pattern(r"LINE \d++: (\.{3})?+([^\n]{1,120}?)(\.{3})?(?=\r?\n|\\n| {4,}+\^|\Z)")
+_SHORTEST_PART = 4
 
 
 class Echoes:
@@ -49,6 +54,20 @@ class Echoes:
             if (start, end) not in taken and is_whole(text, start, end)
         ]
 
+    def cut_short(self, text: str) -> Iterator[Finding]:
+        """The parts of values at either end of a database's excerpt."""
+        for excerpt in _EXCERPT.finditer(text) if "LINE " in text else ():
+            (start, end), (forwards, backwards) = excerpt.span(2), self._in_order
+            head = _overlap(excerpt[2][::-1], backwards) if excerpt[1] else 0
+            tail = _overlap(excerpt[2], forwards) if excerpt[3] else 0
+            for a, b in ((start, start + head), (end - tail, end)):
+                if a < b:
+                    yield Finding("vault", "vault.fragment", a, b, 0, text[a:b])
+
+    @cached_property
+    def _in_order(self) -> tuple[list[str], list[str]]:
+        return sorted(self.categories), sorted(value[::-1] for value in self.categories)
+
     def _matches(self, data: bytes) -> list[tuple[int, int]]:
         """The end and start of each copy, in order."""
         # Values made to overlap can match hundreds of times a byte, so a block at a time is read.
@@ -72,6 +91,15 @@ class Echoes:
         return [
             prefix_pattern(re.escape(View(value).data.decode(errors="replace"))) for value in broken
         ]
+
+
+def _overlap(text: str, values: list[str]) -> int:
+    """The length of the longest end of `text` that one of the sorted values starts with."""
+    for start in range(len(text) - _SHORTEST_PART + 1):
+        at = bisect_left(values, end := text[start:])
+        if at < len(values) and values[at].startswith(end):
+            return len(end)
+    return 0
 
 
 def echoes_of(vault: Vault) -> Echoes | None:

@@ -176,7 +176,7 @@ class Masker:
             if policy:
                 findings = [*findings, *chain(*_read(policy, Segment(text))[:-1])]
             if echoes:
-                findings = [*findings, *echoes.find(text)]
+                findings = [*findings, *echoes.find(text), *echoes.cut_short(text)]
             if findings:
                 self._note(findings)
             strings.append((text, findings))

@@ -95,6 +95,7 @@ def mark_repeats(
                 )
         if in_vault:
             spans += [(copy, True) for copy in in_vault.find(segment.text, taken)]
+            spans += [(part, False) for part in in_vault.cut_short(segment.text)]
 
 
 def _none_recurs(

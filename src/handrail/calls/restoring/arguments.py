@@ -29,9 +29,12 @@ def restorer(
 ) -> Callable[[str], str]:
     """What restores each string of the arguments. Refuses a call where a value cannot stay one."""
     quoted: dict[str, str] = {}
-    for name, texts, spell in _code_in(tool, arguments):
+    for name, split, spell in _code_in(tool, arguments):
         stand_ins = StandIns()
-        marked = [Restorer(vault, trusts_host, stand_ins.issue).restore(text) for text in texts]
+        marked = [
+            "".join(Restorer(vault, trusts_host, stand_ins.issue).restore(own) for own in pieces)
+            for pieces in split
+        ]
         if not stand_ins.values:
             continue
         try:
@@ -41,7 +44,7 @@ def restorer(
             token = stand_ins.tokens[error.stand_in]
             problem = f"holds {token} {error.place}, and its value cannot be quoted safely there"
             raise invalid(mask(name)[:64], problem, error.fix) from None
-        for text, result in zip(texts, restored, strict=True):
+        for text, result in zip(map("".join, split), restored, strict=True):
             if quoted.setdefault(text, result) != result:
                 raise invalid(mask(name)[:64], "uses one text in two ways", "Make it two calls.")
     return lambda text: quoted.get(text) or restore_answer(text, vault, trusts_host)
@@ -55,12 +58,19 @@ def _check_size(stand_ins: StandIns) -> None:
             raise UnquotableError(stand_in, "for a long text", "Pass it as an argument of its own.")
 
 
-def _code_in(tool: Tool, arguments: Mapping[str, Any]) -> Iterator[tuple[str, list[str], _Speller]]:
-    """The arguments that are code and hold a placeholder: one text, or the words of one command."""
+def _code_in(
+    tool: Tool, arguments: Mapping[str, Any]
+) -> Iterator[tuple[str, list[list[str]], _Speller]]:
+    """The arguments that are code and hold a placeholder: one text, or the words of one command.
+
+    Each text comes in pieces, such that no URL reaches from one into the next.
+    """
     sql = sql_texts(tool.sql, arguments)[0]
     for name, text in sql:
         if PLACEHOLDER.search(text):
-            yield name, [text], partial(_as_sql, tool)
+            from handrail.calls.restoring.sql import split_after_strings
+
+            yield name, [split_after_strings(text, tool.sql.dialect)], partial(_as_sql, tool)
     for name, value in _commands(tool, arguments):
         texts = value if isinstance(value, list) else [value]
         if not all(isinstance(text, str) and (name, text) not in sql for text in texts):
@@ -69,10 +79,10 @@ def _code_in(tool: Tool, arguments: Mapping[str, Any]) -> Iterator[tuple[str, li
             continue
         # A list is the words of one command, unless it is plainly several lines.
         if isinstance(value, list) and name != "commands" and " " not in texts[0]:
-            yield name, texts, _as_words
+            yield name, [[word] for word in texts], _as_words
         else:
             is_powershell = "powershell" in tool.name.lower() or "pwsh" in tool.name.lower()
-            yield from ((name, [text], partial(_as_line, is_powershell)) for text in texts)
+            yield from ((name, [[text]], partial(_as_line, is_powershell)) for text in texts)
 
 
 def _commands(tool: Tool, arguments: Mapping[str, Any]) -> Iterator[tuple[str, Any]]:
@@ -98,7 +108,8 @@ def _as_sql(tool: Tool, texts: list[str], stand_ins: StandIns) -> list[str]:
 
 
 def _as_line(is_powershell: bool, lines: list[str], stand_ins: StandIns) -> list[str]:
-    from handrail.calls.restoring.shell import foreign_spellings, shell_spellings
+    from handrail.calls.restoring.foreign import foreign_spellings
+    from handrail.calls.restoring.shell import shell_spellings
 
     spellings: Callable[[str, StandIns], Spellings]
     spellings = foreign_spellings if is_powershell else shell_spellings

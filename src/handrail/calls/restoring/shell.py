@@ -5,18 +5,19 @@ one first. The finished line is then analysed again, and must give every program
 """
 
 import re
-from collections import defaultdict
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
+from handrail.calls.restoring.foreign import AS_A_WORD, PLAIN, foreign_spellings, sed_spellings
 from handrail.calls.restoring.sql import sql_spellings
 from handrail.calls.restoring.stand_ins import Spellings, StandIns, UnquotableError, filled
 from handrail.calls.shell.analysis import trace
-from handrail.calls.shell.databases import sql_given_to
+from handrail.calls.shell.databases import CONTAINERS, sql_given_to
 from handrail.calls.shell.interpreters import LANGUAGES, SHELLS
-from handrail.calls.shell.options import names
+from handrail.calls.shell.network import SSH_VALUED
+from handrail.calls.shell.options import names, split_options
 from handrail.calls.shell.report import Findings, TooComplexError
-from handrail.calls.shell.state import Call
+from handrail.calls.shell.state import Call, Word
 from handrail.calls.shell.syntax import parse
 from handrail.calls.sql.recognising import looks_like_sql
 from handrail.content import quoting
@@ -24,9 +25,7 @@ from handrail.content import quoting
 if TYPE_CHECKING:
     from tree_sitter import Node
 
-_AS_A_WORD = "Give it to the program as an argument of its own, or in an environment variable."
-_PLAIN = re.compile(r"[\w@.+:/-]++")
-_INERT = re.compile(r"[\w@.+:,()' -]++")
+_UNCLEAR = "in a command that is hard to follow"
 _FILTERS = names("awk gawk mawk nawk sed jq yq")
 _OTHER_LANGUAGES = (
     LANGUAGES.keys()
@@ -34,7 +33,8 @@ _OTHER_LANGUAGES = (
     | names("deno powershell pwsh cmd mongo mongosh redis-cli cqlsh expect")
 )
 # These hand their words to a shell that the analysis does not follow.
-_REMOTE_SHELLS = names("ssh adb tmux screen at batch crontab vagrant gcloud")
+_REMOTE_SHELLS = names("ssh adb tmux screen at batch crontab vagrant")
+_SCRIPTS = (".py", ".js", ".mjs", ".ts", ".rb", ".pl", ".php")
 _QUOTES = {
     "raw_string": quoting.in_single_quotes,
     "string": quoting.in_double_quotes,
@@ -47,44 +47,40 @@ _EVALUATED = names(
 
 def shell_spellings(line: str, stand_ins: StandIns) -> Spellings:
     """Raises `UnquotableError`."""
+    try:
+        spellings = _spellings(line, stand_ins)
+    except TooComplexError:
+        raise UnquotableError(next(iter(stand_ins.values)), _UNCLEAR, AS_A_WORD) from None
+    known = {
+        value: {value, *quoting.quoted_spellings(value)} for value in stand_ins.values.values()
+    }
+    for stand_in, spelling in spellings.items():
+        # It must be hidden again when the model's history is sent back.
+        if not any(own in spelling for own in known[stand_ins.values[stand_in]]):
+            raise UnquotableError(stand_in, "under too many shells", AS_A_WORD)
+    return spellings
+
+
+def _spellings(line: str, stand_ins: StandIns, depth: int = 0) -> Spellings:
+    if depth > quoting.MAX_SHELLS:
+        raise TooComplexError
     found = _trace(line)
-    received = dict(stand_ins.values)
+    received = {place[0]: stand_ins.values[place[0]] for place in stand_ins.found_in(line)}
     settled: Spellings = {}
     for call in found.calls:
-        for stand_in, spelling in _as_received(call, stand_ins):
+        for stand_in, spelling in _as_received(call, stand_ins, depth):
             if settled.setdefault(stand_in, spelling) != spelling:
-                raise UnquotableError(
-                    stand_in, "where two programs read it differently", _AS_A_WORD
-                )
+                raise UnquotableError(stand_in, "where two programs read it differently", AS_A_WORD)
     received |= settled
-    awkward = [own for own, spelling in received.items() if not _PLAIN.fullmatch(spelling)]
+    awkward = [own for own, spelling in received.items() if not PLAIN.fullmatch(spelling)]
     if found.is_opaque and not awkward:
         return received
-    unclear = UnquotableError(
-        [*awkward, *received][0], "in a command that is hard to follow", _AS_A_WORD
-    )
-    if found.is_opaque:
-        raise unclear
-    try:
+    if not found.is_opaque:
         spellings = _through_shells(found.scripts, stand_ins, received)
-    except TooComplexError:
-        raise unclear from None
-    restored = _trace(filled(line, spellings))
-    if restored.is_opaque or _words(restored, {}) != _words(found, received):
-        raise unclear
-    return spellings
-
-
-def foreign_spellings(code: str, stand_ins: StandIns) -> Spellings:
-    """For code whose quoting is unknown. A value passes only if it needs none."""
-    spellings = {}
-    for place in stand_ins.found_in(code):
-        value = spellings[place[0]] = stand_ins.values[place[0]]
-        before, after = code[place.start() - 1 : place.start()], code[place.end() :][:1]
-        is_quoted = before == after and before in ("'", '"') and before not in value
-        if not (_PLAIN.fullmatch(value) or (is_quoted and _INERT.fullmatch(value))):
-            raise UnquotableError(place[0], "in code that another program will read", _AS_A_WORD)
-    return spellings
+        restored = _trace(filled(line, spellings))
+        if not restored.is_opaque and _words(restored, {}) == _words(found, received):
+            return spellings
+    raise UnquotableError([*awkward, *received][0], _UNCLEAR, AS_A_WORD)
 
 
 def _trace(line: str) -> Findings:
@@ -104,12 +100,10 @@ def _words(found: Findings, spellings: Spellings) -> list[list[str]]:
     ]
 
 
-def _as_received(call: Call, stand_ins: StandIns) -> Iterator[tuple[str, str]]:
+def _as_received(call: Call, stand_ins: StandIns, depth: int) -> Iterator[tuple[str, str]]:
     """How the program needs its values spelt, if they are more to it than plain text."""
     sql, texts = sql_given_to(call), _texts(call)
-    is_remote = call.name in _REMOTE_SHELLS or (
-        call.name not in SHELLS and not SHELLS.isdisjoint(text.rpartition("/")[2] for text in texts)
-    )
+    line, shell_at = _line_handed_on(call), _shell_among(call)
     for index, text in enumerate(texts):
         places = list(stand_ins.found_in(text))
         if not places:
@@ -118,30 +112,72 @@ def _as_received(call: Call, stand_ins: StandIns) -> Iterator[tuple[str, str]]:
         may_be_option = index < len(call.args) and "--" not in texts[:index]
         if may_be_option and not places[0].start() and stand_ins.values[places[0][0]][:1] == "-":
             raise UnquotableError(places[0][0], "where it would be an option", "Put `--` first.")
+        if places[0][0] in line:
+            continue
         if given := next((own for own in sql if places[0][0] in own[0]), None):
             yield from sql_spellings(given[0], stand_ins, given[1]).items()
-        elif is_remote or (call.name in _OTHER_LANGUAGES and _is_code(call, index, is_alone)):
+        elif call.name in _REMOTE_SHELLS or shell_at < min(index, len(call.args)):
             yield from foreign_spellings(text, stand_ins).items()
+        elif call.name == "sed" and index < len(call.args) and not is_alone:
+            is_extended = split_options(call.args).has("-E", "-r", "--regexp-extended")
+            yield from sed_spellings(text, stand_ins, is_extended).items()
+        elif call.name in _OTHER_LANGUAGES and _is_code(call, index, is_alone):
+            yield from foreign_spellings(text, stand_ins, call.name).items()
         elif call.name not in SHELLS:
             _check_formats(call, index, text, places, stand_ins)
             # What `echo` or `cat` passes to a client is quoted for that client, when it is met.
             if looks_like_sql(text.partition(";")[0]) and not _reaches_client(call, places[0][0]):
                 yield from sql_spellings(text, stand_ins, None).items()
+    if any(stand_ins.found_in(line)):
+        yield from _spellings(line, stand_ins, depth + 1).items()
+
+
+def _shell_among(call: Call) -> int:
+    """The place of a shell among another program's words, as in `docker exec app sh`, or past them."""
+    is_ssh = call.name == "gcloud" and any(word.text == "ssh" for word in call.args)
+    shells = {"ssh"} if is_ssh else set() if call.name in SHELLS else SHELLS
+    programs = (word.text.rpartition("/")[2] for word in call.args)
+    return next(
+        (index for index, program in enumerate(programs) if program in shells), len(call.args)
+    )
+
+
+def _line_handed_on(call: Call) -> str:
+    """The line that a shell on another host, or in a container, will read."""
+    if call.name == "ssh":
+        operands = split_options(call.args, SSH_VALUED, stop_at_operand=True).operands
+        # Options may also follow the host.
+        words = split_options(operands[1:], SSH_VALUED, stop_at_operand=True).operands
+        return " ".join(word.text for word in words)
+    match [word.text for word in call.args[_shell_among(call) :] if call.name in CONTAINERS]:
+        case ["sh" | "bash" | "/bin/sh" | "/bin/bash", "-c" | "-lc" | "-ec", line, *_]:
+            return line
+    return ""
 
 
 def _is_code(call: Call, index: int, is_alone: bool) -> bool:
     """A word of its own is data, unless an option says that it is the program."""
     before = call.args[index - 1].text if 0 < index <= len(call.args) else ""
-    if re.fullmatch(r"-[a-zA-Z]*[ceE]|-[pr]|--eval|-v", before):
+    is_input = index == len(call.args)
+    if call.name in LANGUAGES and _names_a_script(call.args[:index], call.name):
+        # The rest are the script's own arguments and input, unless it is `manage.py shell -c`.
+        return before in ("-c", "--eval", "--command")
+    if re.fullmatch(r"-[a-zA-Z]*[ceE]|-[pr]|--eval", before):
         return True
     if call.name in LANGUAGES:
-        # With a script to run, the rest are the script's own arguments and input.
         has_script = any(not word.text.startswith("-") for word in call.args[:index])
-        reads_input = any(word.text == "-" for word in call.args)
-        return not has_script or (reads_input and index == len(call.args))
-    if index == len(call.args):
+        return not has_script or (is_input and any(word.text == "-" for word in call.args))
+    if is_input:
         return call.name not in _FILTERS
-    return not is_alone or index == 0
+    if call.name == "redis-cli":
+        return before.lower() == "eval"
+    return before != "-v" and (not is_alone or index == 0)
+
+
+def _names_a_script(words: list[Word], program: str) -> bool:
+    language = LANGUAGES[program]
+    given = split_options(words, language.inline | language.other_values, stop_at_operand=True)
+    return any(word.text.endswith(_SCRIPTS) for word in given.operands[:1])
 
 
 def _check_formats(
@@ -155,11 +191,31 @@ def _check_formats(
         # Whether `echo` reads backslashes depends on the shell.
         if is_format and ("\\" in value or (call.name == "printf" and "%" in value)):
             raise UnquotableError(place[0], f"where {call.name} would alter it", "Use printf %s.")
-        if feeds_xargs and not _PLAIN.fullmatch(value):
-            raise UnquotableError(place[0], "where xargs would take it apart", _AS_A_WORD)
+        if feeds_xargs and not PLAIN.fullmatch(value):
+            raise UnquotableError(place[0], "where xargs would take it apart", AS_A_WORD)
+        if "\\" in value and call.name in _FILTERS and "=" in text:
+            raise UnquotableError(place[0], "where awk would alter it", AS_A_WORD)
+        # As in `rails runner "User.find_by(email: '…')"`, whose program is not known here.
+        mark, call_text = text[place.start() - 1 : place.start()], text[: place.start()][-200:]
+        ends_string = mark in ("'", '"') and mark in value
+        if (
+            ends_string
+            and re.search(r"\w\([^()]*+\Z", call_text)
+            and not _reaches_language(call, text)
+        ):
+            raise UnquotableError(place[0], "in what seems to be code", AS_A_WORD)
         is_json = text[:1] in ("{", "[") and '"' in text[: place.start()][-200:]
         if is_json and re.search(r'["\\\n]', value):
             raise UnquotableError(place[0], "in JSON inside a command", "Build it with jq --arg.")
+
+
+def _reaches_language(call: Call, text: str) -> bool:
+    """As in `uv run python -c`, where the text is quoted when `python` is met."""
+    return any(
+        c.name in LANGUAGES and text in _texts(c)
+        for c in call.scope.findings.calls
+        if c is not call
+    )
 
 
 def _reaches_client(call: Call, stand_in: str) -> bool:
@@ -168,14 +224,11 @@ def _reaches_client(call: Call, stand_in: str) -> bool:
 
 
 def _through_shells(scripts: list[str], stand_ins: StandIns, received: Spellings) -> Spellings:
-    spellings, depth = dict(received), defaultdict[str, int](int)
+    spellings = dict(received)
     for script in reversed(dict.fromkeys(scripts)):
-        places = [p for p in stand_ins.found_in(script) if not _PLAIN.fullmatch(received[p[0]])]
+        places = [p for p in stand_ins.found_in(script) if not PLAIN.fullmatch(received[p[0]])]
         root = parse(script) if places else None
         for place in places if root else ():
-            depth[place[0]] += 1
-            if depth[place[0]] > quoting.MAX_SHELLS:
-                raise UnquotableError(place[0], "under too many shells", _AS_A_WORD)
             node = root and root.descendant_for_byte_range(*place.span())
             spellings[place[0]] = _quoted(spellings[place[0]], place, node)
     return spellings
@@ -183,7 +236,7 @@ def _through_shells(scripts: list[str], stand_ins: StandIns, received: Spellings
 
 def _quoted(value: str, place: re.Match[str], node: "Node | None") -> str:
     script, around = place.string, list[str]()
-    refusal = UnquotableError(place[0], "where the shell could read it as code", _AS_A_WORD)
+    refusal = UnquotableError(place[0], "where the shell could read it as code", AS_A_WORD)
     # Arithmetic runs the commands in a subscript, however the word was quoted.
     if "\0" in value or re.search(r"\[.*[$`]", value, re.S):
         raise refusal

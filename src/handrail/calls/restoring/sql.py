@@ -2,6 +2,7 @@
 
 import re
 from bisect import bisect
+from itertools import pairwise
 
 from handrail.calls.restoring.stand_ins import Spellings, StandIns, UnquotableError, filled
 from handrail.calls.sql.lexing import BACKSLASH_DIALECTS, EVERY_READING, Span, spans
@@ -37,15 +38,29 @@ def sql_spellings(text: str, stand_ins: StandIns, dialect: SqlDialect | None) ->
                 raise UnquotableError(place[0], "in SQL whose driver would misread it", _BIND)
             if span and holds_code and not _INERT.fullmatch(value):
                 raise UnquotableError(place[0], "in SQL that runs text as more SQL", _BIND)
+            if span and span.kind == "comment" and not re.search(r"[\r\n*/]", value):
+                # Any spelling suits a comment, so a database that reads code here has its way.
+                continue
             spelling = _spelling(place, value, span, own, is_known=dialect is not None)
             if spellings.setdefault(place[0], spelling) != spelling:
                 raise UnquotableError(place[0], "where databases would differ", _NAME_THE_DIALECT)
+    spellings = {place[0]: stand_ins.values[place[0]] for place in places} | spellings
     restored = filled(text, spellings)
     for own, count in expected.items():
         # A value's first or last character may pair with its neighbour.
         if places and sum(1 for _ in spans(restored, own)) != count:
             raise UnquotableError(places[0][0], "where it would end a quote or a comment", _BIND)
     return spellings
+
+
+def split_after_strings(text: str, dialect: SqlDialect | None) -> list[str]:
+    """A URL ends with its string, so the next value in `('https://a.example','[EMAIL_1]')` is not in it."""
+    if "'," not in text:
+        return [text]
+    readings = _readings(text, dialect).values()
+    ends = set.intersection(*({span.end for span in found} for found in readings))
+    cuts = sorted(end for end in ends if text.startswith("',", end - 1))
+    return [text[start:end] for start, end in pairwise((0, *cuts, len(text)))]
 
 
 def _readings(text: str, dialect: SqlDialect | None) -> dict[SqlDialect, list[Span]]:
@@ -67,9 +82,9 @@ def _spelling(
         return f"'{sql_quote(chr(39), dialect in BACKSLASH_DIALECTS, doubles)(value)}'"
     if _INERT.fullmatch(value) and text[start - 1] != "\\":
         return value
-    if span.kind == "comment" and not re.search(r"[\r\n*/]", value):
-        return value
     mark = text[span.end - 1]
+    if span.kind == "unclosed":
+        raise UnquotableError(place[0], "after a quote that is never closed", "Close the quote.")
     if span.kind not in ("string", "escaped", "name") or mark not in "'\"`":
         raise UnquotableError(place[0], "in SQL where nothing can be escaped", _BIND)
     if text[start - 1] == "\\":

@@ -21,7 +21,7 @@ _CLIENTS: dict[str, SqlDialect | None] = {
     "duckdb": "duckdb",
     "usql": None,
 }
-_CONTAINERS = names("docker docker-compose podman kubectl oc")
+CONTAINERS = names("docker docker-compose podman kubectl oc")
 _OPTION = lazy.pattern(r"\A(?:--[\w-]++=|-[a-zA-Z]*?[ceqQ](?=.*\s))", re.S)
 # The client's own commands, such as `\connect` and `.mode`, need no semicolon.
 _CLIENT_COMMAND = lazy.pattern(r"^[ \t]*+[\\.][a-z](?:(?!\\\\).)*+(?:\\\\)?|\\[gG]\b", re.M)
@@ -29,7 +29,7 @@ _CLIENT_COMMAND = lazy.pattern(r"^[ \t]*+[\\.][a-z](?:(?!\\\\).)*+(?:\\\\)?|\\[g
 
 def sql_given_to(call: Call) -> list[tuple[str, SqlDialect | None]]:
     """The SQL among a client's arguments and input, each text with its dialect."""
-    words = [word.text for word in call.args] if call.name in _CONTAINERS else [call.name]
+    words = [word.text for word in call.args] if call.name in CONTAINERS else [call.name]
     # A container may be named after its database, so the last such word is the program.
     client = next((word for word in reversed(words) if word in _CLIENTS), None)
     if client is None:
@@ -45,7 +45,7 @@ def sql_given_to(call: Call) -> list[tuple[str, SqlDialect | None]]:
 
 
 def check_sql(call: Call) -> None:
-    if call.name not in _CLIENTS and call.name not in _CONTAINERS:
+    if call.name not in _CLIENTS and call.name not in CONTAINERS:
         return
     findings = call.scope.findings
     for given, dialect in sql_given_to(call):

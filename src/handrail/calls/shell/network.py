@@ -51,10 +51,8 @@ _COPY_VALUED = {
     "scp": names("-P -i -o -F -l -c -J -S"),
     "rsync": names("-e --rsh --exclude --include -f --filter --port --chmod"),
 }
-_SESSION_VALUED = {
-    "ssh": names("-p -i -o -F -l -L -R -D -J -b -c -E -e -m -O -S -W -w"),
-    "sftp": names("-P -i -o -F -b -J"),
-}
+SSH_VALUED = names("-p -i -o -F -l -L -R -D -J -b -c -E -e -m -O -S -W -w")
+_SESSION_VALUED = {"ssh": SSH_VALUED, "sftp": names("-P -i -o -F -b -J")}
 _SOCKET_VALUED = names("-w -p -s -i -q -x -X -e -c")
 
 WEB_CMDLETS = names("invoke-webrequest invoke-restmethod iwr irm start-bitstransfer")

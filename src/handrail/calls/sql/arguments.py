@@ -29,18 +29,28 @@ DIALECTS: dict[str, SqlDialect] = {
 """By the words that name a database or its client."""
 # Words in the names of tools.
 _DATABASES = _set("sql db database oracle redshift athena trino databricks") | DIALECTS.keys()
-_PLAIN = _set("query queries statement run exec execute read write raw batch tool")
+_RUNS = _set("run exec execute")
+_PLAIN = _RUNS | _set("query queries statement read write raw batch tool")
 _SEARCHES = _set("search find grep google lookup ask")
-_LIBRARIES = _set("doc docs documentation knowledge kb wiki web rag semantic vector help")
+_LIBRARIES = _set("doc docs documentation knowledge kb wiki web rag semantic help")
 # Words in the names of arguments.
 _SQL_ENDINGS = _set("sql ddl query queries statement statements text string script code command")
 _QUERIES = _set("query queries q statement statements stmt")
 _INPUTS = _set("command cmd input script code text operation")
 _BOUND = _set("params parameters args values bind binds bindings variables")
-_SETTINGS = _BOUND | _set(
-    "database db schema catalog connection conn project dataset warehouse branch instance cluster "
-    "role dialect limit max maximum row rows results offset page size timeout ms seconds format "
-    "read only readonly fetch description explanation reason"
+_PLACES = _set(
+    "database db schema catalog connection conn project dataset datasource warehouse branch "
+    "instance cluster workgroup"
+)
+"""Whatever follows one of these, as in `db_path` and `project_ref`, says where to run the SQL."""
+_SETTINGS = (
+    _BOUND
+    | _PLACES
+    | _set(
+        "role dialect source environment env region location limit max maximum row rows results "
+        "offset page size bytes billed wait timeout ms seconds format read only readonly fetch dry run "
+        "analyze description explanation reason purpose thought"
+    )
 )
 
 _Role = Literal["sql", "query", "input", "bound", "setting", "other"]
@@ -87,10 +97,13 @@ def sql_roles(
         facts.sql_dialect or (dialects.pop() if len(dialects) == 1 else None),
         None if parameters is None else frozenset(parameters),
     )
-    # A server may be named for what its database holds: `mcp__wiki__run_sql`.
-    is_library = bool(_LIBRARIES & (own if named & _DATABASES else named))
-    if is_library or (own & _SEARCHES and not named & _DATABASES):
+    # `run_google_spanner_query` runs SQL, and `run_search` does not.
+    searches = "search" in own or (own & _SEARCHES and not own & _RUNS)
+    if own & _LIBRARIES or (searches and not named & _DATABASES):
         return roles._replace(setting="search")
+    # A server may be named for what its database holds, so `mcp__wiki__query` may take SQL.
+    if named & _LIBRARIES and not named & _DATABASES:
+        return roles._replace(setting="reading")
     if not own & _SEARCHES and (facts.sql_dialect or named & _DATABASES or own <= _PLAIN):
         return roles._replace(setting="database")
     return roles
@@ -183,4 +196,5 @@ def _role(name: str) -> _Role:
     if words[-1] in _INPUTS:
         return "input"
     named = words[:-1] if words[1:] and words[-1] in ("id", "name") else words
-    return "setting" if _SETTINGS.issuperset(named) else "other"
+    is_setting = words[0] in _PLACES or words[-1] == "format" or _SETTINGS.issuperset(named)
+    return "setting" if is_setting else "other"

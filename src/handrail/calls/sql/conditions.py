@@ -27,10 +27,13 @@ _Truth = Callable[[dict[exp.Expr, bool]], bool]
 def may_match_every_row(condition: exp.Expr) -> bool:
     tests: dict[exp.Expr, None] = {}
     truth = _compiled(condition, False, tests)
+    # In a join, a key may well be NULL, and its test tells which rows have a partner.
+    of_keys = {} if condition.root().find(exp.Join) else tests
+    settled = {test: holds for test in of_keys if (holds := _for_every_key(test)) is not None}
     # Of a long clause, the first few tests are varied, and the rest move together.
     varied = list(tests)[:_MOST_TESTS]
     return all(
-        truth(dict.fromkeys(tests, rest) | dict(zip(varied, values, strict=True)))
+        truth(dict.fromkeys(tests, rest) | dict(zip(varied, values, strict=True)) | settled)
         for rest in ((False, True) if len(tests) > _MOST_TESTS else (False,))
         for values in product((False, True), repeat=len(varied))
     )
@@ -110,6 +113,24 @@ def _is_trivial(test: exp.Expr) -> bool:
     return any(_is_same(test.this, item) for item in test.expressions) or bool(
         query and _lists_own_column(test, query.unnest())
     )
+
+
+def _for_every_key(test: exp.Expr) -> bool | None:
+    """`id > 0` and `id IS NOT NULL` are the usual ways past a database that insists on a WHERE."""
+    key, bound = test.this, test.expression
+    if not (isinstance(key, exp.Column) and key.name.lower() in ("id", "rowid") and bound):
+        return None
+    if isinstance(test, exp.GT | exp.GTE) and _is_below_keys(bound):
+        return True
+    if isinstance(test, exp.EQ | exp.Is) and _is_below_keys(bound):
+        return False
+    return (isinstance(test, exp.GTE) and _number(bound) == 1) or None
+
+
+def _is_below_keys(node: exp.Expr) -> bool:
+    if isinstance(node, exp.Literal):
+        return not node.name.strip("0-")
+    return isinstance(node, exp.Null) or (isinstance(node, exp.Neg) and node.this.is_number)
 
 
 def _lists_own_column(test: exp.In, query: exp.Expr) -> bool:

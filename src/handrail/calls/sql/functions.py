@@ -19,7 +19,13 @@ _COMPUTING = re.compile(
     | (?:obj|col|shobj)_description | acl(?:default|explode) | (?:int[48]|num|ts|tstz|date)range
     | pragma_(?:table|index|foreign_key|database)_\w+
     | st_(?:as(?:text|geojson)|geomfrom\w+|makepoint|x|y|area|length|d?within|contains
-        |intersects|setsrid)
+        |intersects|setsrid|transform|centroid|buffer|distance\w*|union|intersection|simplify)
+    | pg_(?:current_wal|last_wal_(?:receive|replay))_lsn | pg_wal_lsn_diff | inet_(?:server|client)_\w+
+    | duckdb_(?:tables|columns|views|schemas|databases|indexes|constraints|settings|functions)
+    | list_(?:aggregate|aggr|sum|avg|min|max|extract|slice|unique|position)
+    | to(?:startof\w+|date(?:time)?(?:32|64)?|yyyy\w+|(?:u?int|float|decimal)\d+\w*|string|year|month
+        |hour|minute|monday|dayof\w+|unixtimestamp) | formatreadable\w+ | uniq(?:exact|combined)?(?:if)?
+    | (?:sum|avg|min|max)if | (?:server|column|object)property(?:ex)? | from_iso8601_\w+
     """,
     re.X,
 )
@@ -36,7 +42,9 @@ _NAMES = frozenset(
     time_to_sec time_format from_days period_diff unix_timestamp find_in_set field mid strcmp conv
     bin oct crc32 inet_aton inet_ntoa std user found_rows getutcdate sysutcdatetime isdate isnumeric
     datalength patindex quotename replicate str choose object_id object_name schema_name db_name
-    col_name sys_context""".split()
+    col_name sys_context object_definition object_schema_name type_name btrim unaccent
+    last_insert_id current_warehouse get_ddl today yesterday arbitrary zeroifnull
+    read_csv_auto read_json_auto size""".split()
 )
 SCHEMA_PRAGMAS = frozenset(
     "table_info table_xinfo table_list index_info index_xinfo index_list foreign_key_list "
@@ -44,7 +52,8 @@ SCHEMA_PRAGMAS = frozenset(
     "compile_options show_tables".split()
 )
 READING_PRAGMAS = frozenset(
-    "user_version schema_version foreign_keys journal_mode page_count page_size encoding".split()
+    "user_version schema_version foreign_keys journal_mode page_count page_size encoding "
+    "freelist_count cache_size synchronous auto_vacuum busy_timeout application_id".split()
 )
 """These set a value if they are given one."""
 
@@ -57,7 +66,7 @@ def only_computes(name: str) -> bool:
 
 @cache
 def _of_other_dialects() -> frozenset[str]:
-    dialects = ("postgres", "mysql", "sqlite", "tsql", "bigquery", "snowflake", "duckdb")
+    dialects = "postgres mysql sqlite tsql bigquery snowflake duckdb trino spark".split()
     return frozenset(
         name for own in dialects for name in Dialect.get_or_raise(own).parser_class.FUNCTIONS
     )

@@ -30,7 +30,7 @@ _BLOCK = "comment", r"/\*.*?(?:\*/|\Z)"
 _NESTED_BLOCK = "nested", r"/\*"
 # These mean the same to every database that accepts them, so they need no second reading.
 _PLAIN_BACKTICKS = "name", r"`[\w .-]++`"
-_NOT_PLAIN_BRACKETS = r"(?!\[(?:[\w\s,.:+]|-(?!-)|'[\w\s,.:+@%-]*+')*+\](?!\]))"
+_NOT_PLAIN_BRACKETS = r"(?!\[(?:[\w\s,.:+]|-(?!-)|'[\w\s,.:+@%()-]*+')*+\](?!\]))"
 _SQLITE_PARAMETER = rf"(?:{_NEW_WORD}\$|[@\#]|(?<!:):)(?:[\w$\x80-\U0010ffff]|::)++"
 _POSTGRES = (
     # A string that goes on after a line break keeps its escapes.
@@ -81,9 +81,9 @@ _TOKENS: dict[SqlDialect, tuple[tuple[str, str], ...]] = {
 EVERY_READING = tuple(dialect for dialect in _TOKENS if dialect != "duckdb")
 BACKSLASH_DIALECTS = frozenset(own for own, tokens in _TOKENS.items() if _ESCAPED in tokens)
 """Those in whose ordinary strings a backslash is an escape."""
-_MAY_DIFFER = re.compile(r"""[\\$#\[`]|/[*/]|--|'''|\"\"\"|[qQ]'|&"|[@:][^\s(@:]*+\(|::\(""")
+MAY_DIFFER = re.compile(r"""[\\$#\[`]|/[*/]|--|'''|\"\"\"|[qQ]'|&"|[@:][^\s(@:]*+\(|::\(""")
 _COMMENT_MARK = re.compile(r"/\*|\*/")
-_PLAIN_STRING = re.compile(r"'[\w %.]{0,40}'")
+_PLAIN_STRING = re.compile(r"'[\w %.-]{0,40}'")
 _NOT_IN_NAME = re.compile(r"[^\w .$#@*-]")
 _END = re.compile(r";|^[ \t]*+go[ \t\r]*+$", re.I | re.M)
 
@@ -115,7 +115,7 @@ def statements(text: str, dialect: SqlDialect | None) -> list[str]:
     A string becomes a short one in single quotes, and a quoted name has double quotes. Neither then
     holds a quote, a bracket or a semicolon.
     """
-    dialects = (dialect,) if dialect else EVERY_READING[: None if _MAY_DIFFER.search(text) else 1]
+    dialects = (dialect,) if dialect else EVERY_READING[: None if MAY_DIFFER.search(text) else 1]
     outlines = dict.fromkeys(_outline(text, own) for own in dialects)
     readings = [
         [s for part in _END.split(own) if (s := " ".join(part.split()))] for own in outlines

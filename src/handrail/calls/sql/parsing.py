@@ -10,7 +10,8 @@ from sqlglot import Dialect, exp
 
 from handrail.calls.sql.conditions import may_match_every_row
 from handrail.calls.sql.functions import READING_PRAGMAS, SCHEMA_PRAGMAS, only_computes
-from handrail.calls.sql.report import SqlReport, TableUse
+from handrail.calls.sql.report import UNKNOWN_FUNCTION, SqlReport, TableUse
+from handrail.calls.sql.targets import changed_names, changed_through_queries, ignores_target
 from handrail.policy.capabilities import SqlDialect, StatementKind
 
 _GRAMMARS = ("postgres", "mysql", "sqlite", "tsql", "bigquery", "snowflake", "duckdb", "clickhouse")
@@ -37,7 +38,7 @@ _NOT_ALIASES = frozenset(
     "insert update delete merge drop truncate alter create grant revoke deny exec execute kill "
     "shutdown reconfigure checkpoint commit rollback dbcc backup restore begin select".split()
 )
-_SHOW = re.compile(r"""show\s[\w\s.,"'%*=]*+""", re.I)
+_SHOW = re.compile(r"""show\s(?:\bin\s?\(['\w\s,%.]*+\)|[\w\s.,"'%*=<>@-])*+""", re.I)
 _PRAGMA = re.compile(r"""pragma\s++(?:\w++\.)?(\w++)\s*+(\([\w\s."'\[\]]*+\))?""", re.I)
 _PARAMETER = re.compile(r"(?<![\w%'])%(?:\(\w++\))?s\b|\$\d++|\?\d++|(?<![\w:]):\d++")
 
@@ -97,11 +98,18 @@ class _Scope(NamedTuple):
     """What the statement around a node does, and the WITH queries that the node can name."""
 
     kinds: list[StatementKind]
-    queries: tuple[tuple[dict[exp.Expr, int], int], ...] = ()
+    changed: frozenset[str] | None = None
+    """The names by which it knows the tables that it changes. None means all that it names."""
+    queries: tuple[tuple[dict[str, int], int], ...] = ()
     """For each WITH clause, its queries' places by name, and how many of them are in scope."""
 
     def has_query(self, name: exp.Expr) -> bool:
-        return any(places.get(name, count) < count for places, count in self.queries)
+        return any(places.get(_folded(name), count) < count for places, count in self.queries)
+
+
+def _folded(name: exp.Expr) -> str:
+    # Databases fold bare names differently, so one never equals a quoted name.
+    return f'"{name.name}"' if name.args.get("quoted") else name.name.lower()
 
 
 def _report(tree: exp.Expr) -> SqlReport:
@@ -113,11 +121,13 @@ def _report(tree: exp.Expr) -> SqlReport:
         elif _has_side_effect(node) and (
             scope.kinds == ["select"] or not isinstance(node, exp.Func)
         ):
-            uses.append(TableUse("other"))
+            uses.append(UNKNOWN_FUNCTION if isinstance(node, exp.Func) else TableUse("other"))
         elif hazard := _hazard(node):
             hazards.append(hazard)
             if isinstance(node, exp.Drop) and node.args.get("kind") in ("SCHEMA", "DATABASE"):
                 uses.append(TableUse("drop", None))
+    for table in changed_through_queries(tree):
+        uses += _uses_of(table, _Scope(_kinds_of(tree)))
     named = {use.statement for use in uses}
     uses += [TableUse(kind) for kind in _kinds_of(tree) if kind not in named]
     if tree.find(exp.Into) and "create" not in named:
@@ -130,11 +140,13 @@ def _scoped(tree: exp.Expr) -> Iterator[tuple[exp.Expr, _Scope]]:
     while waiting:
         node, scope = waiting.pop()
         if _is_statement(node):
-            scope = scope._replace(kinds=_kinds_of(node))
+            scope = scope._replace(kinds=_kinds_of(node), changed=changed_names(node))
         yield node, scope
         clause, inner = node.args.get("with_"), scope
         if isinstance(clause, exp.With):
-            places = {own.args["alias"].this: n for n, own in enumerate(clause.expressions)}
+            places = {
+                _folded(own.args["alias"].this): n for n, own in enumerate(clause.expressions)
+            }
             for place, query in enumerate(clause.expressions):
                 # A query sees those before it, and itself only if it is recursive.
                 seen = (places, place + bool(clause.recursive))
@@ -171,7 +183,10 @@ def _uses_of(table: exp.Expr, scope: _Scope) -> Iterator[TableUse]:
         return
     name = ".".join(part.name for part in table.parts).lower()
     is_query = len(table.parts) == 1 and scope.has_query(table.this)
-    for kind in scope.kinds:
+    known_as = {table.name.lower(), table.alias.lower()}
+    is_joined = scope.changed is not None and scope.changed.isdisjoint(known_as)
+    kinds: list[StatementKind] = ["select"] if is_joined else scope.kinds
+    for kind in kinds:
         if kind != "select" or not is_query:
             yield TableUse(kind, (name,))
 
@@ -180,6 +195,7 @@ def _kinds_of(statement: exp.Expr) -> list[StatementKind]:
     kinds = [_KINDS[type(statement)]]
     if isinstance(statement, exp.Merge):
         actions = [when.args["then"] for when in statement.find_all(exp.When)]
+        actions = [own for own in actions if own.name.upper() != "DO NOTHING"]
         kinds = list(dict.fromkeys(_KINDS.get(type(own), "delete") for own in actions)) or kinds
     elif isinstance(statement, exp.Insert):
         conflict = statement.args.get("conflict")
@@ -207,7 +223,7 @@ def _hazard(node: exp.Expr) -> str | None:
         where = node.args.get("where")
         if where is None:
             return f"its {node.key.upper()} has no WHERE, so it reaches every row"
-        if may_match_every_row(where.this):
+        if may_match_every_row(where.this) or ignores_target(node):
             return f"the WHERE of its {node.key.upper()} may be true of every row"
     elif isinstance(node, exp.Merge):
         on, whens = node.args.get("on"), list(node.find_all(exp.When))

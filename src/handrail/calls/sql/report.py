@@ -16,7 +16,10 @@ class TableUse(NamedTuple):
     tables: tuple[str, ...] | None = ()
     """In lower case, with the schema if one is written. None means that it could be any table."""
     is_guess: bool = False
-    """Whether `tables` are merely all the names in a statement that could not be parsed."""
+    """Whether `tables` are merely all the names in SQL that could not be followed."""
+
+
+UNKNOWN_FUNCTION = TableUse("other", (), True)
 
 
 class SqlReport(NamedTuple):

@@ -4,6 +4,7 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 from handrail.calls.restoring import restorer
+from handrail.content.masking import mask
 from handrail.content.vault import Vault
 from handrail.engine.services import Services
 from handrail.errors import GuardDenied
@@ -22,7 +23,8 @@ def reply_restorer(
         return str
     try:
         return restorer(tool, arguments, vault, services.runtime.assessor.rules.allows_host)
-    except GuardDenied:
+    except GuardDenied as refusal:
         if refuses_later and refuses_later(name):
             return str
+        refusal.details["tool"] = mask(name)
         raise
