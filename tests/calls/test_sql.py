@@ -230,7 +230,9 @@ def test_ordinary_statements_have_their_class_and_no_hazard(text, effect):
     assert (report.effect, report.hazards) == (effect, ())
 
 
-@pytest.mark.parametrize("text", [*lines(SWEEPING), "SELECT 1 --\r; DROP TABLE t"])
+@pytest.mark.parametrize(
+    "text", [*lines(SWEEPING), "SELECT 1 --\r; DROP TABLE t", "DELETE FROM t\n/\nWHERE id = 1"]
+)
 def test_what_may_reach_every_row_is_a_hazard(text):
     report = analyse(text)
     assert report.hazards

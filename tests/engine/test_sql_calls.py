@@ -429,6 +429,20 @@ def test_through_the_proxy():
     assert [call["arguments"]["sql"] for call in upstream.got()][1:] == [QUOTED]
 
 
+def test_an_upstreams_name_gives_the_dialect():
+    upstream = Scripted("postgres", "execute_sql")
+    write_policy(upstream.upstream)
+    # To MySQL, all that follows the # is a comment.
+    update = {"sql": "UPDATE t SET a = data #>> '{a}' WHERE id = 1"}
+
+    async def main():
+        async with over_http() as client:
+            await client.call_tool("execute_sql", update)
+
+    asyncio.run(main())
+    assert [call["arguments"] for call in upstream.got()] == [update]
+
+
 @pytest.mark.parametrize(
     ("tool", "arguments", "expected"),
     [

@@ -75,6 +75,7 @@ def describe_tool(
     annotations: Mapping[str, Any] | None = None,
     output_schema: Mapping[str, Any] | None = None,
     input_schema: Mapping[str, Any] | None = None,
+    server: str = "",
 ) -> Tool:
     """`given` are facts from a decorator, and `parameters` the names that a function takes."""
     facts = ToolFacts.model_validate(facts_about(name, policy) | dict(given or {}))
@@ -115,7 +116,7 @@ def describe_tool(
         authority=facts.authority,
         output_schema=output_schema,
         input_schema=input_schema,
-        sql=sql_roles(name, facts, found.kind == "read", takes),
+        sql=sql_roles(name, facts, found.kind == "read", takes, server),
         may_be_a_read=not (is_declared or is_outbound or may_ignore_sql),
     )
 

@@ -42,6 +42,7 @@ _INNER_START = re.compile(
     )(?=\s*+[\w"\[#@])""",
     re.I | re.X,
 )
+_LONE_SLASH = re.compile(r"^[ \t]*+/[ \t\r]*+$", re.M)
 _WORD = re.compile(r"\w+")
 _NAMES = re.compile(r"[\w$#]++(?:\.[\w$#]++)*+")
 _QUOTED_NAME = re.compile(r"""["'`\[]([^"'`\]\[]{1,128}+)["'`\]]""")
@@ -92,9 +93,9 @@ def analyse(text: str, dialect: SqlDialect | None = None) -> SqlReport:
 def _analyse(text: str, dialect: SqlDialect | None) -> SqlReport:
     if len(text) > MAX_LENGTH:
         return unknowable(f"it is over {MAX_LENGTH:,} characters long, so it was not read")
-    # Drivers written in C stop at a NUL, and others do not.
     text = text.removeprefix("\ufeff")
-    texts = dict.fromkeys((text, text.partition("\0")[0]))
+    # Drivers written in C stop at a NUL, and some clients end a statement at a lone slash.
+    texts = dict.fromkeys((text, text.partition("\0")[0], _LONE_SLASH.sub(";", text)))
     reader = _Reader(dialect, has_one_reading=not MAY_DIFFER.search(text))
     report = combined(reader.read(own) for each in texts for own in statements(each, dialect))
     if UNKNOWN_FUNCTION not in report.uses:

@@ -84,13 +84,13 @@ class CallSql(NamedTuple):
 
 
 def sql_roles(
-    tool: str, facts: ToolFacts, reads: bool, parameters: Collection[str] | None
+    tool: str, facts: ToolFacts, reads: bool, parameters: Collection[str] | None, server: str = ""
 ) -> SqlRoles:
-    """`reads` is whether the tool is a read by its name or hints."""
+    """`reads` is whether the tool is a read by its name or hints. `server` may name a dialect."""
     # `words_of` would take PostgreSQL and BigQuery apart.
     named = {*words_of(tool), *words_of(tool.lower())}
     own = set(words_of(tool.rpartition("__")[2]))
-    dialects = {DIALECTS[word] for word in named & DIALECTS.keys()}
+    dialects = {DIALECTS[word] for word in {*named, *words_of(server.lower())} & DIALECTS.keys()}
     roles = SqlRoles(
         "reading" if reads else "other",
         facts.sql_arg,

@@ -60,6 +60,7 @@ class Entry:
             annotations=object_at(self.definition, "annotations"),
             output_schema=object_at(self.definition, "outputSchema") or None,
             input_schema=object_at(self.definition, "inputSchema"),
+            server=self.upstream.name,
         )
 
     @cached_property
