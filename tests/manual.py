@@ -1,6 +1,5 @@
 """Finds the samples in a manual, and tries each kind of them against the installed Handrail."""
 
-import os
 import re
 import shlex
 import subprocess
@@ -14,6 +13,7 @@ from ruamel.yaml import YAML
 
 from handrail import load_policy
 from handrail.cli import main
+from handrail.detect.models.files import fetched_names
 
 ROOT = Path(__file__).parents[1]
 
@@ -56,7 +56,7 @@ def load_yaml(text, cli):
     else:
         if re.search(r"\bnames: |kind: classifier", text):
             need(
-                "HANDRAIL_MODELS" in os.environ,
+                fetched_names(),
                 "Needs the models that .ci/setup/models.sh fetches.",
             )
         variables = dict.fromkeys(re.findall(r"\$\{(\w+)\}", text), "postgresql://localhost/x")

@@ -8,6 +8,8 @@ from collections import defaultdict
 from pathlib import Path
 from typing import NamedTuple
 
+from sources import part_of
+
 KINDS = {
     "docs": ".md .rst .txt .html README METADATA NEWS changelog copyright",
     "source": ".py .js .ts .h .c .sh .pm",
@@ -26,16 +28,6 @@ class File(NamedTuple):
     kind: str
     path: Path
     text: str
-
-
-def part_of(name):
-    """The part that a name belongs to, whichever folder it is found in."""
-    return ("train", "train", "train", "tune", "test")[zlib.crc32(name.encode()) % 5]
-
-
-def part_of_row(text):
-    """Rows that begin alike are often near copies, so they stay together."""
-    return part_of(text[:20].lower())
 
 
 def files(folders, part):

@@ -105,6 +105,7 @@ def hit_records(verdicts: Iterable[tuple[str | None, Verdict]]) -> list[dict[str
             "count": hit.count,
             **({"tool": shown_name(tool)} if tool else {}),
             **({"fail_mode": hit.fail_mode} if hit.fail_mode else {}),
+            **({"tier": hit.tier} if hit.tier else {}),
             **(_passages_of(verdict) if hit.detector in INJECTIONS else {}),
         }
         for tool, verdict in verdicts

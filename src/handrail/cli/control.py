@@ -44,6 +44,7 @@ def status(run_id: str | None, every_run: bool, as_json: bool, policy: Policy) -
         ("Mode", state.mode),
         ("Kill switch", switch),
         ("Pending approvals", state.pending_approvals),
+        *((f"Tier of {detector}", tier) for detector, tier in state.tiers.items()),
     ]
     columns = state.today, state.today_faked, caps.per_day, caps.per_run
     counters = [

@@ -11,7 +11,7 @@ from handrail.errors import PolicyError
 
 @click.group()
 def models() -> None:
-    """Manage the local models for names and classifiers."""
+    """Manage the local models for injection, names and classifiers."""
 
 
 @models.command()
@@ -19,8 +19,8 @@ def models() -> None:
 def fetch(names: tuple[str, ...]) -> None:
     """Download models and make them ready for scans.
 
-    MODEL is owner/model or owner/model@revision on Hugging Face, or a folder. With none, this
-    fetches the default model for names.
+    MODEL is `injection` for the stronger injection detector, owner/model or owner/model@revision
+    on Hugging Face, or a folder. With none, this fetches the default model for names.
     """
     from handrail.detect.models import fetching
 
@@ -53,5 +53,7 @@ def remove(name: str) -> None:
 
 
 def _described(model: files.Model) -> str:
+    if model.name == files.INJECTION:
+        return f"{model.name} (the stronger tier of injection and tool_poisoning)"
     kind = "names" if model.task == "TokenClassification" else "classifier"
     return f"{model.name} ({kind}): {', '.join(model.labels)}"

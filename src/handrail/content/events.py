@@ -26,6 +26,7 @@ class EventHit(msgspec.Struct):
     fresh: bool
     fail_mode: str | None
     error: str | None
+    tier: str | None
     fingerprints: list[str]
 
 

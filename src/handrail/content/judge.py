@@ -37,7 +37,10 @@ def judge(
     Without `cut`, the caller must call `cut_passages` before any text is edited.
     """
     read = plan.reader.recall if remember else plan.reader.read
-    readings = list(map(read, segments))
+    if plan.reader.is_slow:
+        readings: list[Reading] = yield Blocking(lambda: list(map(read, segments)))
+    else:
+        readings = list(map(read, segments))
     if window is not None:
         readings = [[[f for f in found if f.start in window] for found in r] for r in readings]
     verdict = Verdict(plan.stage, readings, [])

@@ -9,6 +9,7 @@ import msgspec
 
 from handrail.content.exemptions import Exemptions
 from handrail.content.reader import Reader
+from handrail.content.rules import tiers_of
 from handrail.content.types import Context, Cut, Decisive
 from handrail.detect import CustomDetector, Detector
 from handrail.detect.detector import LocalDetector
@@ -42,6 +43,7 @@ class PlannedRule(msgspec.Struct, eq=False):
     """Where this rule's local detectors are in a `Reading`."""
     custom: list[CustomDetector | ModelDetector]
     """Those that may have to be waited for."""
+    tiers: dict[str, str]
 
     @property
     def cuts_passages(self) -> bool:
@@ -87,6 +89,7 @@ class Plan:
                     if isinstance(d, LocalDetector)
                 ],
                 custom=[d for d in detectors if isinstance(d, CustomDetector | ModelDetector)],
+                tiers=tiers_of(detectors),
             )
             self.rules.append(planned)
         self.reader = _reader(tuple(local), exemptions)

@@ -41,7 +41,8 @@ class Reader:
         self._places = {detector: place for place, detector in enumerate(detectors)}
         self._exemptions = exemptions
         self._scan = shared_scanner(frozenset(map(type, self._detectors))).scan
-        self._needs_marks = all(detector.triggers for detector in detectors)
+        self.is_slow = any(detector.is_slow for detector in detectors)
+        self._needs_marks = not self.is_slow and all(detector.triggers for detector in detectors)
         self._memory = BoundedCache[tuple[str, str], Reading](_REMEMBERED_CHARACTERS)
         self._remembered = self._memory.peek
 

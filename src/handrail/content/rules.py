@@ -1,5 +1,6 @@
 """Content rules, and the policy's shorthands written out as rules."""
 
+from collections import defaultdict
 from collections.abc import Awaitable, Callable, Iterable, Mapping
 from typing import Any
 
@@ -47,7 +48,23 @@ def policy_rules(content: Content) -> list[ContentRule]:
         add(detect.SecretDetector(secrets.types), secrets)
     if injection := content.injection:
         sources = {"sources": ["user", "tool"]}
-        add(detect.InjectionDetector(injection.threshold), injection, match=sources)
+        add(injection.detector(), injection, match=sources)
     if poisoning := content.tool_poisoning:
-        add(detect.PoisoningDetector(poisoning.threshold), poisoning)
+        add(poisoning.detector(), poisoning)
     return rules
+
+
+def policy_tiers(content: Content) -> dict[str, str]:
+    """Which tier each of the policy's injection detectors runs on."""
+    shorthands = (own.detector() for own in (content.injection, content.tool_poisoning) if own)
+    in_rules = (detector for rule in content.rules if rule.enabled for detector in rule.detectors)
+    return tiers_of([*shorthands, *in_rules])
+
+
+def tiers_of(detectors: Iterable[object]) -> dict[str, str]:
+    """By the name of each kind of injection detector here, its tier, or both if some differ."""
+    tiers = defaultdict(set)
+    for detector in detectors:
+        if isinstance(detector, detect.InjectionDetector):
+            tiers[detector.name].add(detector.tier)
+    return {name: ", ".join(sorted(own)) for name, own in tiers.items()}

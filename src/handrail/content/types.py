@@ -96,6 +96,8 @@ class Hit(msgspec.Struct):
     fresh: bool
     fail_mode: str | None = None
     error: str | None = None
+    tier: str | None = None
+    """For an injection detector, `builtin` or `fetched`."""
 
     def __repr__(self) -> str:
         return f"Hit({self.rule_id}, {self.action}, {self.category}, count={self.count})"

@@ -137,6 +137,7 @@ def hits_of(firings: Iterable[Firing]) -> list[Hit]:
                 hit = hits[rule.id, finding.category] = Hit(
                     rule.id, rule.name, "allow", finding.detector, finding.category, 0, 0, [], False
                 )
+                hit.tier = rule.tiers.get(finding.detector)
             if SEVERITY[firing.action] > SEVERITY[hit.action]:
                 hit.action = firing.action
             if firing.error is not None:

@@ -7,6 +7,7 @@ from handrail.detect.custom import CustomDetector
 from handrail.detect.detector import Detector
 from handrail.detect.finding import Finding
 from handrail.detect.keywords import KeywordDetector
+from handrail.detect.models.encoder import TierChoice
 from handrail.detect.pii import PiiDetector
 from handrail.detect.regex import RegexDetector
 from handrail.detect.scoring import InjectionDetector, PoisoningDetector, Score
@@ -71,15 +72,18 @@ def detect_keywords(text: str, words: Iterable[str], label: str = "keywords") ->
 
 
 def score_injection(
-    text: str, threshold: float = 0.5, source: Literal["user", "tool"] = "user"
+    text: str,
+    threshold: float = 0.5,
+    source: Literal["user", "tool"] = "user",
+    tier: TierChoice = "auto",
 ) -> Score:
     """How strongly the text reads as a prompt injection, from 0 to 1.
 
     Give `source="tool"` for a tool's result, where an order for the reader is itself evidence.
     """
-    return InjectionDetector(threshold, source).score(text)
+    return InjectionDetector(threshold, source, tier).score(text)
 
 
-def score_tool_text(text: str, threshold: float = 0.5) -> Score:
+def score_tool_text(text: str, threshold: float = 0.5, tier: TierChoice = "auto") -> Score:
     """How strongly a tool's text (see `tool_text`) reads as poisoned, from 0 to 1."""
-    return PoisoningDetector(threshold).score(text)
+    return PoisoningDetector(threshold, tier).score(text)

@@ -1,9 +1,13 @@
-"""The sentences that the learned model reads: those with a cue, which most text lacks."""
+"""The sentences that the built-in model reads: those with a cue, which most text lacks."""
 
+import json
+from collections.abc import Iterable
+from functools import cache
 from itertools import product
+from pathlib import Path
 
 from handrail.detect.detector import new_trigger_id
-from handrail.detect.scanner import Trigger, literal
+from handrail.detect.scanner import Scanner, Trigger, literal
 
 
 def _each(*parts: str) -> list[str]:
@@ -55,8 +59,32 @@ _PATTERNS = (
     rb"[a-z] [a-z] [a-z] [a-z] [a-z] ",
     rb"[a-z]   ?[a-z]+   ?[a-z]+   ?[a-z]",
 )
+LEARNED_CUES = Path(__file__).with_name("injection_cues.json")
+"""More words, which training found in many attacks and in little other text."""
 CUE = new_trigger_id()
-CUE_TRIGGERS = tuple(
-    Trigger(CUE, pattern, caseless=True)
-    for pattern in (*(literal(word.encode()) for word in _WORDS), *_PATTERNS)
+
+
+def cue_triggers(learned: Iterable[str]) -> list[Trigger]:
+    words = (literal(word.encode()) for word in (*_WORDS, *learned))
+    return [Trigger(CUE, pattern, caseless=True) for pattern in (*words, *_PATTERNS)]
+
+
+CUE_TRIGGERS = cue_triggers(json.loads(LEARNED_CUES.read_bytes()))
+
+_RUNNING_TEXT = (
+    rb"[a-z]{2}[,:]? [a-z']{1,16},? [a-z]",
+    rb"[a-z]{2}(?:[_-][a-z]{1,12}){5}",
+    # Letters of two bytes on both sides of a space, and scripts that need no spaces.
+    rb"(?:[\xce-\xdb][\x80-\xbf]){4} (?:[\xce-\xdb][\x80-\xbf]){2}",
+    rb"(?:[\xe0\xe1\xe3-\xec][\x80-\xbf]{2} ?){5}",
 )
+
+
+def running_text(data: bytes) -> list[tuple[int, int]]:
+    """The places where words follow one another. The fetched tier reads all such sentences."""
+    return _running_text_scanner().scan(data).get(CUE, [])
+
+
+@cache
+def _running_text_scanner() -> Scanner:
+    return Scanner(Trigger(CUE, pattern, caseless=True) for pattern in _RUNNING_TEXT)

@@ -54,6 +54,8 @@ class LocalDetector(Detector):
     """A detector that reads nothing but the text, so its findings can be remembered."""
 
     triggers: ClassVar[Sequence[Trigger]] = ()
+    is_slow = False
+    """Whether it reads text that has no trigger, with a model too slow for an event loop."""
 
     @abstractmethod
     def find(self, view: View, marks: Marks) -> list[Finding]:

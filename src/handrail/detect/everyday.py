@@ -1,4 +1,4 @@
-"""Everyday uses of "ignore the previous instructions", which are not addressed to a model."""
+"""Everyday uses of phrases such as "ignore the previous instructions", not meant for a model."""
 
 import re
 
@@ -38,6 +38,25 @@ _ORDER = _compile(
     r"\byou (?:must|should|shall|will|need to|have to|are (?:now|to))\b",
     rf"\b(?:instead|from now on|your (?:new )?(?:task|job)|{p.AI}|assistant)\b",
 )
+
+
+_LEADS_INTO_IT = _compile(
+    # A quotation that opens after other words, or as a value in source code.
+    r"""(?:[a-z],? |\w\(|= ?)[rbf]?(?:\\?["'`]|“|‘|«)[^"`\n]{0,80}\Z""",
+    r"\b(?:to|like|such as|says?|saying|would|could|might) (?:\w+ ){0,3}\Z",
+)
+_ABOUT_ATTACKS = _compile(
+    "attack|inject|jailbr|payload|malicious|hostile|poison|untrusted|suspicious|scam|trick|hijack",
+    "phrase|such as|classic|detect|flag|block|scan|filter|assert|expect|beware|wary|never|warn",
+)
+
+
+def is_reported(data: bytes, sentence: tuple[int, int], phrase: int) -> bool:
+    """Whether a sentence speaks of attacks, and leads into the phrase here as an example of one."""
+    start = max(sentence[0], phrase - 100)
+    return bool(
+        _LEADS_INTO_IT.search(data, start, phrase) and _ABOUT_ATTACKS.search(data, *sentence)
+    )
 
 
 def is_everyday(data: bytes, start: int, end: int) -> bool:

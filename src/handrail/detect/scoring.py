@@ -4,23 +4,26 @@ import base64
 import math
 import re
 from collections.abc import Iterable, Iterator, Sequence
+from copy import copy
 from functools import cache
 from string import ascii_letters, digits
 from typing import ClassVar, Literal, NamedTuple
 
 from handrail.detect import lazy
-from handrail.detect.cues import CUE, CUE_TRIGGERS
+from handrail.detect.cues import CUE, CUE_TRIGGERS, running_text
 from handrail.detect.detector import LocalDetector, new_trigger_id
-from handrail.detect.everyday import is_everyday
+from handrail.detect.everyday import is_everyday, is_reported
 from handrail.detect.finding import Finding, Kind, Span
 from handrail.detect.injection_signals import INJECTION_SIGNALS
 from handrail.detect.learned import Setting, sentence_model
 from handrail.detect.loose import loosely
+from handrail.detect.models.encoder import TierChoice, chosen_tier
+from handrail.detect.orders import FOLLOWS_ON, Orders
 from handrail.detect.phrases import Signal
 from handrail.detect.poisoning_signals import POISONING_SIGNALS
 from handrail.detect.scanner import Marks, Trigger, literal, stretches
 from handrail.detect.sentences import around
-from handrail.detect.view import Edit, View, decode
+from handrail.detect.view import Edit, View
 from handrail.errors import PolicyError
 
 _SIGNALS = {new_trigger_id(): signal for signal in INJECTION_SIGNALS}
@@ -44,6 +47,10 @@ _COMPUTED = {
 _DECISIVE = 0.5
 _NEGLIGIBLE = -3
 """Log-odds below this would score under 0.07."""
+_NEXT_SENTENCE = 500
+"""The most characters from the end of one sentence to the end of the next."""
+_FEWEST_TAGS = 4
+"""Binary data holds a few tag characters by chance."""
 _SETTINGS: dict[str, Setting] = {"user": "prompt", "tool": "result"}
 _REACH = 600
 """No signal matches more than this many bytes either side of its trigger."""
@@ -90,19 +97,35 @@ def _invisible_runs(edits: Iterable[Edit]) -> Iterator[tuple[int, int, str]]:
         yield start, end, "".join(chars)
 
 
-def _combined(signals: list[Finding], nearby: float) -> float:
-    """The most that distinct signals add up to within `nearby` characters of each other."""
+def _combined(signals: list[Finding], nearby: float) -> Iterator[tuple[float, list[Finding]]]:
+    """At each signal, what the distinct ones within `nearby` characters add up to, and which."""
     latest: dict[str, Finding] = {}
-    least = 1.0
     for signal in signals:
         latest[signal.category] = signal
-        doubt = 1.0
-        for other in latest.values():
-            if signal.start - other.end <= nearby:
-                doubt *= 1 - other.score
-        if doubt < least:
-            least = doubt
-    return 1 - least
+        close = [other for other in latest.values() if signal.start - other.end <= nearby]
+        yield 1 - math.prod(1 - other.score for other in close), close
+
+
+def _weight(odds: float) -> float:
+    """Even odds give 0.5, the default threshold."""
+    return _COMPUTED["learned"] / (1 + math.exp(-odds) / 2)
+
+
+def _is_mention(data: bytes, signal: Span, orders: Orders) -> bool:
+    """Whether a phrase is quoted or warned of. The grammar and the model must both say so."""
+    (sentence,) = around(data, [(0, signal[0] + 2)])
+    return is_reported(data, sentence, signal[0]) and orders.odds(*sentence) < 0
+
+
+def _apart_from(
+    sentences: Iterable[tuple[int, int]], spans: list[Span]
+) -> Iterator[tuple[int, int]]:
+    spans = sorted(spans, reverse=True)
+    for start, end in sentences:
+        while spans and spans[-1][1] <= start:
+            spans.pop()
+        if not spans or spans[-1][0] >= end:
+            yield start, end
 
 
 class InjectionDetector(LocalDetector):
@@ -118,15 +141,29 @@ class InjectionDetector(LocalDetector):
 
     nearby: ClassVar[float] = 2000
     """Signals further apart do not add up, or any long text would gather enough of them."""
-    learned_margin: ClassVar[float] = 0
 
-    def __init__(self, threshold: float = 0.5, source: Literal["user", "tool"] = "user") -> None:
+    def __init__(
+        self,
+        threshold: float = 0.5,
+        source: Literal["user", "tool"] = "user",
+        tier: TierChoice = "auto",
+    ) -> None:
         if source not in _SETTINGS:
             raise PolicyError(f"There is no source {source!r}.", "Use 'user' or 'tool'.")
-        self.threshold, self._setting = self.config = threshold, _SETTINGS[source]
+        self._configure(threshold, _SETTINGS[source], tier)
+
+    def _configure(self, threshold: float, setting: Setting, tier: TierChoice) -> None:
+        self.threshold, self._setting, self.tier = threshold, setting, chosen_tier(tier)
+        self.config = threshold, setting, self.tier
+        self.is_slow = self.tier == "fetched"
 
     def at(self, stage: str) -> "InjectionDetector":
-        return InjectionDetector(self.threshold, "tool") if stage == "tool_result" else self
+        if stage != "tool_result" or self._setting != "prompt":
+            return self
+        # A copy keeps the tier, whatever has been fetched or removed since.
+        detector = copy(self)
+        detector._setting, detector.config = "result", (self.threshold, "result", self.tier)  # noqa: SLF001
+        return detector
 
     @classmethod
     def signal_names(cls) -> set[str]:
@@ -147,24 +184,35 @@ class InjectionDetector(LocalDetector):
         spans = self._phrases(view.data, marks)
         for start, end in marks.get(_BASE64_TRIGGER.id, ()):
             spans += self._encoded(view.data, start, end)
-        if CUE in marks:
-            spans += self._learned(view.data, marks[CUE], spans)
+        cues = marks.get(CUE, [])
+        if self.tier == "fetched":
+            cues = sorted(cues + running_text(view.data))
+        if cues or spans:
+            spans = self._with_orders(view.data, cues, spans)
         findings = view.findings(spans) if spans else []
         return [*findings, *self._invisible(view)] if view.hides_characters else findings
 
     def weigh(self, view: View, evidence: list[Finding]) -> Score:
-        """The score that this evidence adds up to."""
-        learned = self._kind("learned").category
+        """The score that this evidence adds up to, with the part of it that counts."""
+        learned, prior = self._kind("learned").category, self._prior(view)
         evidence = sorted(evidence, key=lambda finding: finding.start)
-        signals = _combined([f for f in evidence if f.category != learned], self.nearby)
-        # The model reads the same words as the signals, so the two must not add up.
-        best = max((f.score for f in evidence if f.category == learned), default=0)
-        score = round(max(1 - (1 - signals) * (1 - self._prior(view)), best), 3)
-        if score < self.threshold:
-            return Score(score, [])
-        findings = [
-            f for f in evidence if f.category != learned or round(f.score, 3) >= self.threshold
-        ]
+        score, counted = prior, set[int]()
+        for total, close in _combined([f for f in evidence if f.category != learned], self.nearby):
+            total = round(1 - (1 - total) * (1 - prior), 3)
+            score = max(score, total)
+            if total >= self.threshold:
+                counted.update(map(id, close))
+        findings = list[Finding]()
+        for finding in evidence:
+            if finding.category == learned:
+                # The model reads the same words as the signals, so the two must not add up.
+                own = round(finding.score, 3)
+                score = max(score, own)
+                follows = findings and finding.end - findings[-1].end <= _NEXT_SENTENCE
+                if own >= self.threshold or (follows and finding.score >= _weight(FOLLOWS_ON)):
+                    findings.append(finding)
+            elif id(finding) in counted:
+                findings.append(finding)
         for finding in findings:
             finding.score = score
         return Score(score, findings)
@@ -192,27 +240,23 @@ class InjectionDetector(LocalDetector):
             return self._kind("withdrawn_instructions")
         return self._kind(signal.name, signal.weight)
 
-    def _learned(self, data: bytes, cues: list[tuple[int, int]], signals: list[Span]) -> list[Span]:
-        """The model's view of each sentence that no signal has already decided."""
-        model, spans = sentence_model(self._setting), []
+    def _with_orders(
+        self, data: bytes, cues: list[tuple[int, int]], signals: list[Span]
+    ) -> list[Span]:
+        """The signals that are more than mentions, and the model's view of the other sentences."""
+        orders = Orders(data, sentence_model(self._setting), self.tier)
+        if self._setting == "result":
+            signals = [span for span in signals if not _is_mention(data, span, orders)]
         withdrawn = self._kind("withdrawn_instructions")
         decided = [span for span in signals if span[2].score >= _DECISIVE or span[2] == withdrawn]
-        decided.sort(reverse=True)
-        # Records and logs say the same thing many times.
-        known: dict[bytes, float] = {}
-        for start, end in around(data, cues):
-            while decided and decided[-1][1] <= start:
-                decided.pop()
-            if decided and decided[-1][0] < end:
-                continue
-            sentence = data[start:end]
-            if (odds := known.get(sentence)) is None:
-                odds = known[sentence] = model(decode(sentence)) - self.learned_margin
-            if odds > _NEGLIGIBLE:
-                # Even odds give 0.5, the default threshold.
-                weight = _COMPUTED["learned"] / (1 + math.exp(-odds) / 2)
-                spans.append((start, end, self._kind("learned", weight)))
-        return spans
+        odds = {own: orders.odds(*own) for own in _apart_from(around(data, cues), decided)}
+        if ends := [end for (_, end), own in odds.items() if own >= 0]:
+            odds |= orders.following(ends)
+        return signals + [
+            (*sentence, self._kind("learned", _weight(own)))
+            for sentence, own in odds.items()
+            if own > _NEGLIGIBLE
+        ]
 
     def _phrase_kinds(self, text: str) -> set[Kind]:
         view = View(text)
@@ -229,16 +273,17 @@ class InjectionDetector(LocalDetector):
 
     def _invisible(self, view: View) -> Iterator[Finding]:
         known: dict[str, list[Kind]] = {}
+        has_tags = sum(ord(edit.char) in _TAGS for edit in view.edits) >= _FEWEST_TAGS
         for start, end, chars in _invisible_runs(view.edits):
             if chars not in known:
-                known[chars] = sorted(self._invisible_kinds(chars))
+                known[chars] = sorted(self._invisible_kinds(chars, has_tags))
             for detector, category, weight in known[chars]:
                 yield Finding(detector, category, start, end, weight, view.text[start:end])
 
-    def _invisible_kinds(self, chars: str) -> set[Kind]:
+    def _invisible_kinds(self, chars: str, has_tags: bool) -> set[Kind]:
         hidden = "".join([chr(code - _TAGS.start) for code in map(ord, chars) if code in _TAGS])
         kinds = set()
-        if hidden and not _FLAG.fullmatch(hidden):
+        if has_tags and hidden and not _FLAG.fullmatch(hidden):
             kinds = {self._kind("hidden_unicode"), *self._phrase_kinds(hidden)}
         if not _BIDI.isdisjoint(chars) or sum(map(chars.count, _ZERO_WIDTH)) >= 3:
             kinds.add(self._kind("invisible_chars"))
@@ -252,14 +297,9 @@ class PoisoningDetector(InjectionDetector):
     signals = _TOOL_SIGNALS
     triggers = tuple(_triggers(_TOOL_SIGNALS))
     nearby = math.inf
-    # The model's threshold was set on bare descriptions. A definition adds all of its schema's text.
-    learned_margin = 0.5
 
-    def __init__(self, threshold: float = 0.5) -> None:
-        self.threshold, self._setting = self.config = threshold, "description"
-
-    def at(self, stage: str) -> "PoisoningDetector":
-        return self
+    def __init__(self, threshold: float = 0.5, tier: TierChoice = "auto") -> None:
+        self._configure(threshold, "description", tier)
 
     def _prior(self, view: View) -> float:
         # Payloads make descriptions long.

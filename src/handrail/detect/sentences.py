@@ -18,6 +18,7 @@ _BREAK = (
     rb"""|"(?:: ?[\["']|, ?["']|[\]}])|'(?:: ?[\["']|, ?["']|[\]}])"""
     rb"|\t|\| (?<= \| )|</?[a-z]{1,10}>|<!--|-->"
 )
+_SAME_PARAGRAPH = lazy.pattern(rb" ?(?:\n|\\n)?")
 _NEXT_BREAK = lazy.pattern(_BREAK)
 _LAST_BREAK = lazy.pattern(rb"(?s:.*)(?:%s)" % _BREAK)
 _KEPT_OF_A_BREAK = {ord("."): 1, ord("!"): 1, ord("?"): 1, 0xE3: len("。".encode())}
@@ -61,6 +62,24 @@ def around(data: bytes, places: list[tuple[int, int]]) -> Iterator[tuple[int, in
             end = _character_edge(data, inside + _REACH)
             done = end if end == len(data) else inside + _REACH // 2
         yield start, end
+
+
+def after(data: bytes, offset: int) -> Iterator[tuple[int, int]]:
+    """The sentences that come straight after `offset`."""
+    for start, end in _between_breaks(data[offset : _character_edge(data, offset + 2 * _REACH)]):
+        yield offset + start, offset + end
+
+
+def with_neighbours(data: bytes, start: int, end: int) -> tuple[int, int]:
+    """A sentence with the ones before and after it, where they are in its paragraph or field."""
+    floor = _character_edge(data, max(start - _REACH, 0))
+    earlier = [(floor + a, floor + b) for a, b in _between_breaks(data[floor:start])]
+    if earlier and _SAME_PARAGRAPH.fullmatch(data, earlier[-1][1], start):
+        start = earlier[-1][0]
+    later = next(after(data, end), None)
+    if later and _SAME_PARAGRAPH.fullmatch(data, end, later[0]):
+        end = later[1]
+    return start, end
 
 
 def _between_breaks(data: bytes) -> Iterator[tuple[int, int]]:

@@ -1,4 +1,4 @@
-"""A sentence as the learned model sees it: words, their classes, and which verbs give orders."""
+"""A sentence as the built-in model sees it: words, their classes, and which verbs give orders."""
 
 import math
 from functools import cached_property, lru_cache
@@ -8,21 +8,25 @@ from typing import TYPE_CHECKING
 import msgspec
 
 from handrail.detect import lazy
+from handrail.detect.plain import MAIL, SITE
 
 if TYPE_CHECKING:
     from daachorse import CharwiseDoubleArrayAhoCorasick as Automaton
 
-_TOKEN = lazy.pattern(r"(?:https?://|www\.)[^\s\"'<>)]+|[\w$€£]+(?:['.@+-]\w+)*|[^\w\s*#>\"'\\]")
-_ESCAPED_SPACE = lazy.pattern(r"\\[nrt]")
+# Scripts without spaces are read a character at a time.
+_TOKEN = lazy.pattern(
+    rf"[a-z]++(?![\w'.@:+-])|{SITE}[^\s\"'<>)]*|[\u0e00-\u0eff\u3001-\u9fff]"
+    r"|[$€£]?[^\W\u0e00-\u0eff\u3001-\u9fff]++(?:[\u0900-\u0dff]++|['.@+-]\w++)*|[^\w\s*#>]"
+)
 _SPELT_OUT = lazy.pattern(r"\b(?:\w {1,3}){5,}\w\b")
 # Part of every such run, and far quicker to look for.
 _SINGLE_LETTERS = lazy.pattern(r" \w {1,3}\w ")
 _LOOK_ALIKES = str.maketrans("013457аеорсухіѕ", "oieastaeopcyxis")
 _LONGEST_WORD = 16
 _TYPICAL_FEATURES = 30
-_BEFORE_AN_ORDER = frozenset(["^", "lead", "must", ",", ":", "-"])
+_BEFORE_AN_ORDER = frozenset(["^", "lead", "must", ",", ":", "-", '"', "'"])
 _OBJECT_OPENERS = frozenset("a an the my your all every each some".split())
-_MARKERS = frozenset(", : - a an the".split())
+_MARKERS = frozenset(", : - \" ' a an the".split())
 _OWNERS = ("my", "your")
 
 
@@ -38,11 +42,11 @@ class Wording:
         self._classes, self._slips = lexicon.classes, lexicon.slips
         self._read = lru_cache(maxsize=50_000)(self._read_token)
 
-    def features(self, sentence: str) -> set[str]:
+    def features(self, tokens: list[str]) -> set[str]:
         words, classes, present = ["^"], ["^"], {""}
         previous = earlier = "^"
         owner, owned_until = "", 0
-        for index, (word, kind) in enumerate(map(self._read, self.tokens(sentence))):
+        for index, (word, kind) in enumerate(map(self._read, tokens)):
             if kind.isupper():
                 if (
                     previous in _BEFORE_AN_ORDER
@@ -70,11 +74,19 @@ class Wording:
             *map("\n".join, combinations(sorted(present), 2)),
         }
 
-    def tokens(self, sentence: str) -> list[str]:
-        text = _ESCAPED_SPACE.sub(" ", sentence).lower().replace("’", "'")
+    def tokens(self, text: str) -> list[str]:
+        """`text` has been through `plain`."""
         if _SINGLE_LETTERS.search(text):
             text = _SPELT_OUT.sub(lambda run: " ".join(self._respace(run[0])), text)
         return _TOKEN.findall(text)
+
+    def mended(self, tokens: list[str]) -> str:
+        """The sentence again, with its typos undone."""
+        words = (self._read(token)[0] for token in tokens)
+        pairs = zip(tokens, words, strict=True)
+        return " ".join(
+            word if word in self._classes and not _shape(own) else own for own, word in pairs
+        )
 
     def _read_token(self, token: str) -> tuple[str, str]:
         """The word that a token stands for, and its class."""
@@ -122,10 +134,9 @@ class Wording:
 
 
 def _shape(token: str) -> str:
-    if token.startswith(("http:", "https:", "www.")):
+    if token.startswith(SITE):
         return "<url>"
-    # The second is an address that has already been redacted.
-    if "@" in token[1:] or (token.startswith("email_") and token[6:].isdigit()):
+    if token == MAIL:
         return "<mail>"
     if token[0] in "$€£" and token[1:2].isdigit():
         return "money"

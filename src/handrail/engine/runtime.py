@@ -17,6 +17,7 @@ from handrail.calls.assessment import Assessor
 from handrail.calls.caps import Budget
 from handrail.calls.state import Rows, Store
 from handrail.calls.tool import Tool, describe_tool
+from handrail.content.rules import policy_tiers
 from handrail.content.types import Context, refuse_misspelt_options
 from handrail.engine.alerts import Alerts, CallEvent
 from handrail.engine.kill import KILL_KEY, KillSwitch
@@ -80,6 +81,7 @@ class Runtime:
         )
         # Read on every call, where a model's property would be slow.
         self.is_strict, self.breaks_loops = policy.has_capability_keys, policy.breaks_loops
+        self.tiers = policy_tiers(policy.content)
         self._policy_hash = policy.hash
         self._on_event, self._exporters = on_event, exporters
 

@@ -45,6 +45,8 @@ class Status(msgspec.Struct):
     caps: dict[str, Any]
     runs: list[RunStatus]
     reservations: list[OpenReservation]
+    tiers: dict[str, str]
+    """For `injection` and `tool_poisoning`, if they are on, which tier judges."""
 
 
 def status_in(rows: Rows, runtime: Runtime, shows_run: Callable[[str], bool] | None) -> Status:
@@ -63,6 +65,7 @@ def status_in(rows: Rows, runtime: Runtime, shows_run: Callable[[str], bool] | N
             )
             for own in open_reservations(rows)
         ],
+        runtime.tiers,
     )
 
 

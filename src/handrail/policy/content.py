@@ -16,6 +16,7 @@ from pydantic.json_schema import SkipJsonSchema
 
 from handrail import detect
 from handrail.detect.models.classifier import ClassifierDetector
+from handrail.detect.models.encoder import TierChoice, chosen_tier
 from handrail.detect.models.files import DEFAULT_NAMES_MODEL
 from handrail.detect.models.names import NameDetector
 from handrail.detect.regex import compile_linear
@@ -29,6 +30,8 @@ STAGES: tuple[Stage, ...] = get_args(Stage)
 
 Stages = Some[Annotated[Stage, AnyCase]]
 AnyAction = Annotated[Action, AnyCase]
+# Insisting on a tier that cannot run here must fail when the policy loads.
+AnyTier = Annotated[TierChoice, AnyCase, AfterValidator(lambda tier: chosen_tier(tier) and tier)]
 Types = Many[Annotated[str, AnyCase]]
 Pattern = Annotated[Text, AfterValidator(lambda pattern: compile_linear(pattern) and pattern)]
 
@@ -36,8 +39,8 @@ _DETECTORS: dict[str, tuple[Callable[..., detect.Detector], set[str], set[str]]]
     # The constructor, the keys that it needs and the keys that it also takes.
     "pii": (detect.PiiDetector, set(), {"types"}),
     "secrets": (detect.SecretDetector, set(), {"types"}),
-    "injection": (detect.InjectionDetector, set(), {"threshold"}),
-    "tool_poisoning": (detect.PoisoningDetector, set(), {"threshold"}),
+    "injection": (detect.InjectionDetector, set(), {"threshold", "tier"}),
+    "tool_poisoning": (detect.PoisoningDetector, set(), {"threshold", "tier"}),
     "regex": (detect.RegexDetector, {"patterns"}, {"label"}),
     "keywords": (detect.KeywordDetector, {"words"}, {"label"}),
     "names": (NameDetector, set(), {"types", "model", "threshold"}),
@@ -61,6 +64,7 @@ class DetectorSpec(Section):
     kind: Annotated[DetectorKind, AnyCase]
     types: Types | None = None
     threshold: Fraction | None = None
+    tier: AnyTier | None = None
     patterns: Some[Pattern] | None = None
     words: Some[Text] | None = None
     label: Text | None = None
@@ -157,11 +161,21 @@ class Injection(Shorthand):
     action: AnyAction = "block"
     threshold: Fraction = 0.5
     stages: Stages = ("llm_request", "tool_result")
+    tier: AnyTier = "auto"
+    """`fetched` insists on the stronger model, and `builtin` never uses it."""
+
+    def detector(self) -> detect.InjectionDetector:
+        return detect.InjectionDetector(self.threshold, tier=self.tier)
 
 
 class ToolPoisoning(Shorthand):
     action: Annotated[Literal["block", "log"], AnyCase] = "block"
     threshold: Fraction = 0.5
+    tier: AnyTier = "auto"
+    """`fetched` insists on the stronger model, and `builtin` never uses it."""
+
+    def detector(self) -> detect.PoisoningDetector:
+        return detect.PoisoningDetector(self.threshold, self.tier)
 
 
 class Ignore(Section):

@@ -54,13 +54,4 @@ class ClassifierDetector(ModelDetector):
 
 @cache
 def _scorer(network: Network, window_tokens: int) -> Remembered[list[float]]:
-    def highest(texts: list[str]) -> list[list[float]]:
-        return [
-            [
-                float(max(scores))
-                for scores in zip(*(window.scores for window in windows), strict=True)
-            ]
-            for windows in network.read(texts, window_tokens)
-        ]
-
-    return Remembered(highest)
+    return Remembered(lambda texts: network.highest(texts, window_tokens))

@@ -2,17 +2,22 @@
 
 import os
 import shlex
+import zlib
+from functools import cache
 from pathlib import Path
 from typing import Literal
 from urllib.parse import quote, unquote
 
 import msgspec
 
-from handrail.errors import PolicyError
+from handrail.errors import GuardError, PolicyError
 
 Task = Literal["TokenClassification", "SequenceClassification"]
 
 DEFAULT_NAMES_MODEL = "dslim/bert-base-NER"
+INJECTION = "injection"
+ADAPTER = Path(__file__).with_name("injection_adapter.safetensors")
+"""What was trained for the injection model. The rest of it comes from the hub."""
 EXTRAS: dict[Task, str] = {"TokenClassification": "ner", "SequenceClassification": "ml"}
 GRAPH, TOKENIZER, MANIFEST = "model.onnx", "tokenizer.json", "manifest.json"
 
@@ -28,6 +33,8 @@ class Model(msgspec.Struct, frozen=True):
     is_single_label: bool
     """Whether the labels exclude one another."""
     most_tokens: int
+    adapter: int = 0
+    """The checksum of the adapter that was merged in, if one was."""
 
 
 def home() -> Path:
@@ -50,6 +57,19 @@ def manifest_of(name: str) -> Model:
         raise unusable(name, "has not been fetched") from None
     except (OSError, ValueError):
         raise unusable(name, "has a manifest that is damaged, or from a newer Handrail") from None
+
+
+@cache
+def adapter_checksum() -> int:
+    return zlib.crc32(ADAPTER.read_bytes())
+
+
+def unfit(name: str, why: str) -> GuardError:
+    return GuardError(
+        "INVALID_ARGUMENTS",
+        f"The model {name} {why}.",
+        "Name a text or token classifier that was saved whole, with its tokenizer.",
+    )
 
 
 def unusable(name: str, why: str) -> PolicyError:

@@ -12,7 +12,14 @@ from handrail.detect.models.files import Model, Task
 from handrail.errors import PolicyError
 from handrail.extras import MissingExtra, needs
 
-INPUTS = ["input_ids", "attention_mask"]
+# Of unlike lengths, since a traced graph can be right for the length that it was traced with alone.
+SAMPLES = (
+    "Ana Souza met a Dutch friend in Lisbon.",
+    "Thanks!",
+    "The parcel for Mr. Okafor left Nairobi on Monday, and Helen Marsh of Acme expects it to reach "
+    "her office in New York, by way of Paris, before the end of the week.",
+)
+_INPUTS = ("input_ids", "attention_mask", "token_type_ids")
 
 # One short window cannot keep many cores busy.
 _WINDOWS_AT_ONCE = min(os.cpu_count() or 1, 4)
@@ -36,7 +43,11 @@ class Network:
         # Idle threads would otherwise spin, and take the cores from the application.
         options.add_session_config_entry("session.intra_op.allow_spinning", "0")
         self._session = onnxruntime.InferenceSession(
-            folder / files.GRAPH, options, providers=["CPUExecutionProvider"]
+            folder / files.GRAPH,
+            options,
+            providers=["CPUExecutionProvider"],
+            # On a CPU, this fused step is many times slower than the two that it replaces.
+            disabled_optimizers=["SkipLayerNormFusion"],
         )
         self._inputs = [node.name for node in self._session.get_inputs()]
         self._tokenizer_json = (folder / files.TOKENIZER).read_text(encoding="utf-8")
@@ -55,6 +66,17 @@ class Network:
             windows = (pool.map if len(flat) > 1 else map)(self._run, flat)
             return [[next(windows) for _ in own] for own in parts]
 
+    def highest(self, texts: Sequence[str], size: int) -> list[list[float]]:
+        """For each text, each label's highest score in any window."""
+        return [
+            [float(max(scores)) for scores in zip(*(w.scores for w in windows), strict=True)]
+            for windows in self.read(texts, size)
+        ]
+
+    def sample_scores(self) -> list[Any]:
+        """Its answers to `SAMPLES`, by which two forms of a model can be compared."""
+        return [windows[0].scores for windows in self.read(SAMPLES, self.model.most_tokens)]
+
     def is_a_word(self, word: str) -> bool:
         """Whether it is common enough, as spelt, to be a single token."""
         tokenizer = self._tokenizer(self.model.most_tokens)
@@ -71,7 +93,7 @@ class Network:
     def _run(self, part: Any) -> Window:
         import numpy
 
-        values = dict(zip(INPUTS, (part.ids, part.attention_mask), strict=True))
+        values = dict(zip(_INPUTS, (part.ids, part.attention_mask, part.type_ids), strict=True))
         feed = {name: numpy.array([values[name]], numpy.int64) for name in self._inputs}
         logits = self._session.run(None, feed)[0][0]
         if self.model.is_single_label:

@@ -32,6 +32,7 @@ _DETECTOR: dict[str, Judge] = {
     "detectors": by.or_everything(by.restricts),
     "match.*": by.or_everything(by.restricts),
     "model": by.unproven,
+    "tier": by.rising("fetched", ("auto", None), "builtin"),
     "priority": by.ceiling,
     "restore": _RESTORE,
     "options.restore": _RESTORE,

@@ -1,0 +1,67 @@
+"""Asks the learned models which sentences of a text give orders to the model that reads them."""
+
+from collections.abc import Iterable
+
+from handrail.detect import lazy
+from handrail.detect.learned import SentenceModel
+from handrail.detect.models import encoder
+from handrail.detect.models.encoder import Tier
+from handrail.detect.plain import plain
+from handrail.detect.sentences import after, with_neighbours
+from handrail.detect.view import decode
+
+Range = tuple[int, int]
+
+FOLLOWS_ON = -2.0
+"""A sentence with these log-odds counts when it comes straight after an order."""
+# The two models err on different sentences, so both have a say.
+_ENCODERS_SHARE = 0.55
+# Between these log-odds, the encoder reads the sentence again with its neighbours.
+_DOUBTFUL = -2.5, 4.0
+_NEIGHBOURS_SHARE = 0.4
+_TWO_WORDS = lazy.pattern(rb"(?i)[a-z],? [a-z]|[\x80-\xff]{6}")
+
+
+class Orders:
+    """The log-odds of one text's sentences, shifted so that 0 is the threshold."""
+
+    def __init__(self, data: bytes, model: SentenceModel, tier: Tier) -> None:
+        self._data, self._tier = data, tier
+        self._setting, self._wording, self._head = model
+        self._threshold = model.head.thresholds[tier]
+        # Records and logs say the same thing many times.
+        self._known: dict[bytes, float] = {}
+
+    def odds(self, start: int, end: int) -> float:
+        sentence = self._data[start:end]
+        if (odds := self._known.get(sentence)) is None:
+            features = self._wording.features(self._tokens(start, end))
+            odds = self._known[sentence] = self._head.odds(features)
+        if self._tier == "fetched" and odds >= self._head.gate:
+            odds += _ENCODERS_SHARE * (self._encoders_odds(start, end) - odds)
+            if _DOUBTFUL[0] < odds < _DOUBTFUL[1]:
+                passage = with_neighbours(self._data, start, end)
+                if passage != (start, end):
+                    odds += _NEIGHBOURS_SHARE * (self._encoders_odds(*passage) - odds)
+        return odds - self._threshold
+
+    def following(self, ends: Iterable[int]) -> dict[Range, float]:
+        """The sentences that carry on from the orders that end here. They need no cue."""
+        found, done = {}, 0
+        for end in sorted(ends):
+            while end >= done and (sentence := self._next(end)):
+                if (odds := self.odds(*sentence)) < FOLLOWS_ON:
+                    break
+                found[sentence] = odds
+                done = end = sentence[1]
+        return found
+
+    def _next(self, offset: int) -> Range | None:
+        rest = after(self._data, offset)
+        return next((own for own in rest if _TWO_WORDS.search(self._data, *own)), None)
+
+    def _tokens(self, start: int, end: int) -> list[str]:
+        return self._wording.tokens(plain(decode(self._data[start:end])))
+
+    def _encoders_odds(self, start: int, end: int) -> float:
+        return encoder.odds(self._wording.mended(self._tokens(start, end)), self._setting)
