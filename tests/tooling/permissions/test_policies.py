@@ -25,6 +25,7 @@ WEAKENINGS = {
     "content.*.restore": ON,
     "content.*.threshold": SURER,
     "content.*.model": OTHER,
+    "content.*.tier": ("auto", "builtin"),
     "content.pii.types": ([], ["email"]),
     "content.names.types": ([], ["person"]),
     "content.secrets.types": ([], ["jwt"]),
