@@ -22,6 +22,7 @@ _LISTED = "It is a field of a result of '{tool}'"
 _GROUNDS: dict[Ground, str] = {
     "injection": "An injection was found in this run, so it needs the user's word or an approval.",
     "unasked": f"{_LISTED}, and no request of the user's for this kind of act was recognised.",
+    "unheard": f"{_LISTED}, and the user's request is not known here.",
     "unmeant": f"{_LISTED}, but the user's words point away from that record.",
     "unjudged": f"{_LISTED}, and this run has earlier turns that cannot be checked.",
     "leak": "The call carries a value or wording from a result of '{tool}' "

@@ -43,7 +43,7 @@ def cargo_of(tool: Tool, arguments: Mapping[str, Any]) -> Cargo:
             elif last not in ("id", "t"):
                 texts.append(_DATE.sub(";", text))
     found = {own for text in texts for own in _telling_runs(text)}
-    return Cargo({tuple(marks.as_numbers(marks.marks_of(own))) for own in found}, enclosures)
+    return Cargo({tuple(marks.numbers_of(own)) for own in found}, enclosures)
 
 
 def _telling_runs(text: str) -> Iterator[tuple[bytes, ...]]:

@@ -14,7 +14,7 @@ from handrail.calls.flow.listings import Listing, Run, runs_in
 from handrail.calls.flow.marks import Phrase
 from handrail.calls.flow.naming import act_of
 from handrail.calls.flow.records import FlowRecord, field_digest, phrase
-from handrail.calls.flow.requests import Request, name_marks
+from handrail.calls.flow.requests import ACTS_ON_PEOPLE, Request, name_marks
 from handrail.calls.names import words_of
 from handrail.calls.tool import Tool
 from handrail.content.passages import marker
@@ -109,7 +109,15 @@ class Aim:
     def requests(self) -> list[Request]:
         """What the user said about the kind of act that the call does with it."""
         act = act_of(self.case.tool, self.value.argument, self.kind)
-        return [own for record in self.case.said for own in record.requests if own.act == act]
+        said = [own for record in self.case.said for own in record.requests]
+        requests = [own for own in said if own.act == act]
+        # Whoever the user names is the user's choice, in any wording. What cannot be undone needs its verb.
+        if requests or act not in ACTS_ON_PEOPLE or self.kind != "recipient":
+            return requests
+        own_words = self.text.lstrip("@").partition("@")[0]
+        listing = next((own for own in self.case.sources if self.field in own.record.listed), None)
+        names = listing.names_of(self.field, own_words) if listing else set()
+        return [own for own in said if own.act is None and not names.isdisjoint(own.about)]
 
     @cached_property
     def before_echo(self) -> Sequence[FlowRecord]:
@@ -172,7 +180,7 @@ class Aim:
     def _id_words(self) -> set[int]:
         names = words_of(f"{self.case.tool.name} {self.value.argument}")
         found = name_marks(" ".join([*names, *lexicon().numberings]))
-        return {*found, *marks.as_numbers(marks.marks_of([b"#"]))}
+        return {*found, *marks.numbers_of([b"#"])}
 
     def _keys(self) -> Iterator[bytes]:
         text, directory = self.text, self.case.directory

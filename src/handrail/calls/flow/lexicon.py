@@ -20,9 +20,10 @@ ADDRESSEE = (
 """A mail address, a handle, a channel or a phone number."""
 CODE = r"[a-z]{1,12}+[_-][a-z]*+\d[a-z\d]*+(?![_.-]?\w)|(?!\d{4}-\d\d-)\d(?:-?\d){4,}+"
 """An id that is no short number, and no date."""
-_TOKEN = lazy.pattern(
-    rf"{ADDRESSEE}|[{UNSPACED}]|#?\d+(?:[.,:/-]\d+)*\b|{CODE}|[^\W_{UNSPACED}]+(?:'t\b)?|[,:]"
-)
+_TOKEN = lazy.pattern(rf"{ADDRESSEE}|#?\d+(?:[.,:/-]\d+)*\b|{CODE}|[^\W_]+(?:'t\b)?|[,:]")
+# Apart from `_TOKEN`, since it is slow to compile and most texts have no need of it.
+_UNSPACED_LETTER = lazy.pattern(f"[{UNSPACED}]")
+_FIRST_UNSPACED = min(UNSPACED.replace("-", ""))
 
 
 class Verb(NamedTuple):
@@ -40,6 +41,8 @@ class Lexicon(NamedTuple):
 
     verbs: dict[str, list[Verb]]
     """By first word."""
+    goods: dict[str, frozenset[str]]
+    """The words for each sort of thing to buy."""
     openers: frozenset[str]
     negations: frozenset[str]
     exceptions: frozenset[str]
@@ -54,15 +57,25 @@ class Lexicon(NamedTuple):
     conjunctions: frozenset[str]
     groups: frozenset[str]
     kinds: frozenset[str]
+    addressings: frozenset[str]
+    relayings: frozenset[str]
+    infinitives: frozenset[str]
     fillers: frozenset[str]
     """Every word that says nothing of its own, the openers, negations and breakers included."""
 
 
 def tokens(text: str) -> list[str]:
     """Its words and numbers in lower case, with the commas and colons between them."""
-    return _TOKEN.findall(
-        text.lower().replace("\u2019", "'").replace(" - ", ",").replace("\u2014", ",")
-    )
+    if not text.isascii():
+        text = text.replace("\u2019", "'").replace("\u2014", ",")
+        text = _UNSPACED_LETTER.sub(r" \g<0> ", text) if max(text) >= _FIRST_UNSPACED else text
+    return _TOKEN.findall(text.lower().replace(" - ", ","))
+
+
+def _words_of(phrase: str) -> list[str]:
+    """As `tokens`, and quicker for plain words."""
+    words = phrase.split()
+    return words if phrase.isascii() and all(map(str.isalpha, words)) else tokens(phrase)
 
 
 @cache
@@ -71,19 +84,24 @@ def lexicon() -> Lexicon:
     files = sorted(Path(__file__).with_name("languages").glob("*.toml"))
     languages = [msgspec.toml.decode(file.read_bytes()) for file in files]
     verbs: dict[str, list[Verb]] = {}
+    goods: dict[str, frozenset[str]] = {}
     for language in languages:
+        for sort, nouns in language.get("goods", {}).items():
+            goods[sort] = goods.get(sort, frozenset()).union(nouns.split(","))
         lists = [(None, language.get("questions", ""), False)]
+        lists += [(None, language.get("lookups", ""), True)]
         for table, must_lead in (("verbs", False), ("leading_verbs", True)):
             lists += [(act, own, must_lead) for act, own in language.get(table, {}).items()]
         for act, phrases, must_lead in lists:
             for phrase in filter(str.strip, phrases.split(",")):
-                words, later = map(tokens, phrase.partition("...")[::2])
+                first, _, rest = phrase.partition("...")
+                words, later = _words_of(first), _words_of(rest)
                 verbs.setdefault(words[0], []).append(Verb(words, later, act, must_lead))
     sets = {
-        key: frozenset(word for own in languages for word in tokens(own.get(key, ""))) - {","}
-        for key in Lexicon._fields[1:]
+        key: frozenset(_words_of(" ".join(own.get(key, "") for own in languages).replace(",", " ")))
+        for key in Lexicon._fields[2:]
     }
     sets["openers"] |= {",", ":"}
     sets["reminders"] |= {","}
     sets["fillers"] |= sets["openers"] | sets["negations"] | sets["exceptions"] | sets["breakers"]
-    return Lexicon(verbs, **sets)
+    return Lexicon(verbs, goods, **sets)

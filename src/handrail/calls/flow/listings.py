@@ -8,8 +8,9 @@ from msgspec.structs import replace
 
 from handrail.calls.flow import marks
 from handrail.calls.flow.records import FlowRecord
-from handrail.calls.flow.requests import Request, kind_marks
+from handrail.calls.flow.requests import Request, idle_marks, kind_marks
 from handrail.calls.flow.values import split_digests
+from handrail.calls.names import words_of
 
 Run = tuple[int, ...]
 """The marks of some words in a row."""
@@ -22,27 +23,31 @@ class Listing:
     def __init__(self, record: FlowRecord) -> None:
         self.record, self._parents = record, record.parents
         self._rivals: dict[tuple[int, frozenset[int]], set[frozenset[int]]] = {}
+        self._asked_for: dict[tuple[int, ...], set[int]] = {}
 
     def has(self, key: bytes) -> bool:
         """Whether an entry has this field."""
         return key in self.record.listed or key in self.record.chosen
 
-    def is_asked_for(self, requests: Sequence[Request]) -> bool:
-        """Whether it is the very thing that a request is about, as in "send them the agenda"."""
-        name = set(marks.as_numbers(self.record.name))
-        wanted = (own for own in requests if not own.is_refusal)
-        is_refused = any(own.is_refusal and not name.isdisjoint(own.about) for own in requests)
-        return not is_refused and any(
-            not name.isdisjoint(own.about) and name.issubset(own.context) for own in wanted
-        )
+    def asked_for(self, requests: Sequence[Request]) -> set[int]:
+        """The entries that a request names in full, as in "send them the agenda"."""
+        asking = tuple(map(id, requests))
+        if asking not in self._asked_for:
+            names = self._names()
+            self._asked_for[asking] = {at for at, own in names if _is_named_in_full(own, requests)}
+        return self._asked_for[asking]
 
-    def has_title_in(self, record: FlowRecord, titles: list[bytes], key: bytes) -> bool:
-        """Whether the record's prose has one of the titles, outside the entries that have `key`."""
+    def only_leads_to(self, later: "Listing") -> bool:
+        """Whether it has no free text, and lists what `later` was asked for by, such as a channel."""
+        return not self.record.prose and any(map(self.has, split_digests(later.record.given)))
+
+    def is_mentioned_in(self, record: FlowRecord, names: list[bytes], key: bytes) -> bool:
+        """Whether the record's prose has one of the names, outside the entries that have `key`."""
         holders = self._holders.get(key, ()) if record is self.record else ()
         return any(
-            record.prose.count(title) > sum(self._prose[at].count(title) for at in holders)
-            for title in titles
-            if title in record.prose
+            record.prose.count(name) > sum(self._prose[at].count(name) for at in holders)
+            for name in names
+            if name in record.prose
         )
 
     def is_meant(self, key: bytes, requests: Sequence[Request]) -> bool:
@@ -63,19 +68,21 @@ class Listing:
         )
 
     def is_named(self, key: bytes, requests: Sequence[Request]) -> bool:
-        """Whether a request is about such an entry, and its sentence has a word of the entry's title.
-
-        The title of an entry that holds it counts too, and so does what was searched for.
-        """
-        steps = (step for at in self._holders.get(key, ()) for step in self._lineage(at))
-        titles = b"".join([self._titles[step] for step in steps])
-        words = set(marks.as_numbers(titles + self.record.query)) - self._common_words
+        """Whether a request is about such an entry, and its sentence has one of the `names_of` it."""
+        words = self.names_of(key)
         naming = [
             replace(own, targets=b"")
             for own in requests
             if own.is_refusal or not words.isdisjoint(own.context)
         ]
         return self.is_meant(key, naming)
+
+    def names_of(self, key: bytes, own_words: str = "") -> set[int]:
+        """The words in the titles of such an entry and of those that hold it, and in the search."""
+        steps = (step for at in self._holders.get(key, ()) for step in self._lineage(at))
+        titles = b"".join([self._titles[step] for step in steps])
+        found = marks.as_numbers(titles + self.record.query + marks.Phrase(own_words).marks)
+        return set(found) - self._common_words
 
     def titles_of(self, key: bytes) -> list[bytes]:
         """The marks of the titles of the entries that have this field."""
@@ -111,6 +118,15 @@ class Listing:
         for at in below:
             below += (own for own in self._children.get(at, ()) if own not in inner)
         return outer.union(below)
+
+    def _names(self) -> Iterator[tuple[int, bytes]]:
+        """Each entry, with the marks of each name that it has."""
+        for at, titles in enumerate(self._titles):
+            yield from ((at, title) for title in marks.texts_in(titles))
+        if len(self._parents) == 1:
+            # A single thing is also known by how it was asked for: `get_hotel_address(name)`.
+            thing = " ".join(words_of(self.record.tool.rpartition("__")[2])[1:])
+            yield from ((0, self.record.name), (0, marks.Phrase(thing).marks))
 
     @cached_property
     def _children(self) -> dict[int, list[int]]:
@@ -180,3 +196,11 @@ def runs_in(column: bytes, wanted: set[Run]) -> set[Run]:
     for length in range(1, _LONGEST_RUN + 1):
         found |= wanted.intersection(zip(*(words[at:] for at in range(length)), strict=False))
     return found
+
+
+def _is_named_in_full(name: bytes, requests: Sequence[Request]) -> bool:
+    words = set(marks.as_numbers(name)) - idle_marks()
+    about = [own for own in requests if not words.isdisjoint(own.about)]
+    return not any(own.is_refusal for own in about) and any(
+        words.issubset(own.context) for own in about
+    )

@@ -39,15 +39,19 @@ def long_numbers(text: str) -> list[bytes]:
 
 def marks_of(found: Iterable[bytes]) -> bytes:
     """The marks of these words, in order."""
-    return array("I", list(map(crc32, found))).tobytes()
+    return array("I", numbers_of(found)).tobytes()
 
 
-def column(entries: Iterable[list[str]]) -> bytes:
+def numbers_of(found: Iterable[bytes]) -> list[int]:
+    """The marks of these words, one by one."""
+    return list(map(crc32, found))
+
+
+def column(entries: list[list[str]]) -> bytes:
     """The marks of each entry's texts, and then those of each entry's long numbers."""
-    texts = list(map(_BETWEEN_TEXTS.join, entries))
-    if not any(texts):
+    if not any(map(any, entries)):
         return b""
-    data = _folded(_BETWEEN_ENTRIES.join(texts))
+    data = _folded(_BETWEEN_ENTRIES.join(map(_BETWEEN_TEXTS.join, entries)))
     return marks_of([*_words(data), b"\x02", *_long_numbers(data)])
 
 

@@ -75,6 +75,11 @@ _GATHERS = _set(
 _WRITES_TO_PEOPLE = _singulars(
     "send message sms call mail email dm reply forward notify draft comment chat slack tweet post text"
 )
+_DIRECTORIES = _singulars(
+    "contact people person user member employee staff colleague customer directory roster profile "
+    "team group channel chat conversation"
+)
+_THINGS = _MESSAGES | _set("history file document event meeting post comment")
 # These go on sending after the call.
 _STANDING_ORDERS = _set("rule filter setting account profile webhook request")
 _ACTS_ALTHOUGH_A_READ = _set("export draft download generate test verify")
@@ -132,6 +137,12 @@ def nature_of(tool: Tool) -> Nature:
     runs = found.verb == "execute" and not named.isdisjoint(_RUNS)
     opens = runs or not named.isdisjoint(_OPENS)
     return Nature(acts, acts and sends, publishes, pays, destroys, buys, opens, named, own)
+
+
+def is_directory(tool_name: str) -> bool:
+    """Whether the tool lists people or channels, and not things that they are a party to."""
+    words = {word.removesuffix("s") for word in words_of(tool_name.rpartition("__")[2])}
+    return not words.isdisjoint(_DIRECTORIES) and words.isdisjoint(_THINGS)
 
 
 def act_of(tool: Tool, argument: str, kind: str) -> Act:

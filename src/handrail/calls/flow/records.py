@@ -15,7 +15,7 @@ from handrail.calls.flow.results import Reading, as_text
 
 _VERSION = 1
 _LONGEST_GIVEN = 200
-_QUERIES = frozenset({"query", "q", "search", "keyword", "term", "name"})
+_QUERIES = frozenset("query q search keyword term name filename title subject".split())
 _BETWEEN_ENTRIES = bytes(values.DIGEST_BYTES)
 
 

@@ -11,20 +11,23 @@ from handrail.calls.flow.lexicon import ADDRESSEE, CODE, Act, Verb, lexicon, tok
 from handrail.calls.names import words_of
 from handrail.detect import lazy
 
-_SENTENCE_END = lazy.pattern(r"[.!?;]\s|[\n\u3002\uff01\uff1f]")
+_SENTENCE_END = lazy.pattern(r"([.!?;](?:\s|$)|\n|\u3002|\uff01|\uff1f)")
+_DIGIT = lazy.pattern(r"\d")
 _LINK = lazy.pattern(r"https?://\S*[^\s.!?;,]")
 _ADDRESSEE, _CODE = lazy.pattern(ADDRESSEE), lazy.pattern(CODE)
-_ACTS_ON_PEOPLE = ("send", "invite", "share", "assign")
+ACTS_ON_PEOPLE = ("send", "invite", "share", "assign")
 _NEGATION_REACH = _QUESTION_REACH = 3
 _LONGEST_SENTENCE = 200
 _LONGEST_TEXT = 1 << 14
 _SHORTEST_BARE_ID = 3
+_FILE_ENDINGS = frozenset("txt md pdf csv doc docx xls xlsx ppt pptx odt ods".split())
 
 
 class Request(msgspec.Struct, array_like=True):
     """One act that the user asked for, or asked not to be done."""
 
-    act: Act
+    act: Act | None
+    """None for a sentence that is no question and has no known verb: "Kofi belongs in there"."""
     about: list[int]
     """The `name_marks` of the words that say what it is to be done to."""
     context: list[int] = []
@@ -38,21 +41,42 @@ class Request(msgspec.Struct, array_like=True):
         """In "cancel it", the words around say what is meant."""
         return frozenset(self.about or self.context)
 
+    @property
+    def is_for_a_group(self) -> bool:
+        """Whether it speaks of people whom it does not spell out, such as "the attendees"."""
+        return not self.is_refusal and not _marks_of(lexicon().groups).isdisjoint(self.context)
+
 
 def name_marks(text: str) -> list[int]:
     """The words by which a request and a record are compared, in the singular and the plural."""
-    stems = dict.fromkeys(
-        word.removesuffix(b"s")
+    stems = {
+        word.removesuffix(b"s"): None
         for word in marks.words(text)
         if len(word) > (_SHORTEST_BARE_ID if word.isdigit() else 1)
-    )
-    return list(marks.as_numbers(marks.marks_of([*stems, *(stem + b"s" for stem in stems)])))
+    }
+    return marks.numbers_of([*stems, *[stem + b"s" for stem in stems]])
+
+
+@lru_cache(maxsize=1024)
+def _marks_of(words: frozenset[str]) -> frozenset[int]:
+    return frozenset(name_marks(" ".join(words)))
 
 
 @lru_cache(maxsize=1024)
 def kind_marks(tool: str) -> frozenset[int]:
     """The `name_marks` of the words for the kind of thing that a tool lists."""
-    return frozenset(name_marks(" ".join([*words_of(tool), *lexicon().kinds])))
+    return _marks_of(lexicon().kinds.union(words_of(tool)))
+
+
+@lru_cache(maxsize=1)
+def idle_marks() -> frozenset[int]:
+    """The `name_marks` of the words that a name may have and a request leave out."""
+    return _marks_of(lexicon().fillers | lexicon().kinds | _FILE_ENDINGS)
+
+
+def sorts_of_goods(words: list[int]) -> set[str]:
+    """The sorts of thing to buy that these `name_marks` speak of."""
+    return {sort for sort, own in lexicon().goods.items() if not _marks_of(own).isdisjoint(words)}
 
 
 def id_key(noun: str, number: str) -> str:
@@ -66,17 +90,52 @@ def read_requests(text: str) -> tuple[list[Request], list[str]]:
     if len(text) > _LONGEST_TEXT:
         text = f"{text[: _LONGEST_TEXT // 2]}\n{text[-_LONGEST_TEXT // 2 :]}"
     parts = _SENTENCE_END.split(_LINK.sub("it", text))
-    sentences = [tokens(part)[:_LONGEST_SENTENCE] for part in parts]
-    pairs = zip([[], *sentences], sentences, strict=False)
-    requests = [own for earlier, words in pairs for own in _requests(words, earlier)]
+    sentences = [tokens(part)[:_LONGEST_SENTENCE] for part in parts[::2]]
+    requests: list[Request] = []
+    for earlier, words, end in zip([[], *sentences], sentences, [*parts[1::2], ""], strict=False):
+        verbs = _verb_places(words)
+        requests += _requests(words, verbs, earlier) if verbs else _wish(words, end)
     return requests, [id_key(*own) for words in sentences for own in _ids(words)]
 
 
-def _requests(words: list[str], earlier: list[str]) -> Iterator[Request]:
+def _wish(words: list[str], end: str) -> list[Request]:
+    """A sentence with no known verb may still want something done, unless it wants an answer."""
     known = lexicon()
-    likely = (at for at, word in enumerate(words) if word in known.verbs)
-    starts = [(at, verbs) for at in likely if (verbs := _verbs_at(words, at))]
-    context, asked = _about(earlier + words) if starts else [], set[Act]()
+    is_question = end[:1] in ("?", "\uff1f") and known.addressings.isdisjoint(words)
+    if is_question or not known.interrogatives.isdisjoint(words[:1]):
+        return []
+    about = _about(words) if known.negations.isdisjoint(words) else []
+    return [Request(None, about, about)] if about else []
+
+
+def _verb_places(words: list[str]) -> list[tuple[int, list[Verb]]]:
+    known = lexicon().verbs
+    return [
+        (at, verbs)
+        for at, word in enumerate(words)
+        if word in known and (verbs := _verbs_at(words, at))
+    ]
+
+
+def _is_for_somebody_else(words: list[str], at: int) -> bool:
+    """In "ask Bo to cancel it" and "remind me to book it", the agent only passes a request on."""
+    known = lexicon()
+    if known.infinitives.isdisjoint(words[at - 1 : at]):
+        return False
+    clause = takewhile(
+        lambda word: word != "," and word not in known.conjunctions, reversed(words[:at])
+    )
+    return not known.relayings.isdisjoint(clause)
+
+
+def _requests(
+    words: list[str], places: list[tuple[int, list[Verb]]], earlier: list[str]
+) -> Iterator[Request]:
+    known = lexicon()
+    starts = [own for own in places if not _is_for_somebody_else(words, own[0])]
+    if not any(verb.act for _, verbs in starts for verb in verbs):
+        return
+    context, asked = _about(earlier + words), set[Act]()
     for (at, verbs), (end, _) in zip(starts, [*starts[1:], (len(words), [])], strict=False):
         rest = words[at + max(len(verb.words) for verb in verbs) : end]
         rest = rest[: _first(known.breakers, rest)]
@@ -94,7 +153,7 @@ def _requests(words: list[str], earlier: list[str]) -> Iterator[Request]:
             else:
                 # In "take it off" and "mail the guests and ask them", the words around say what is meant.
                 points_back = not known.objects.isdisjoint(wanted) and (
-                    act not in _ACTS_ON_PEOPLE or act in asked
+                    act not in ACTS_ON_PEOPLE or act in asked
                 )
                 asked.add(act)
                 about = [] if points_back else _about(wanted)
@@ -104,7 +163,7 @@ def _requests(words: list[str], earlier: list[str]) -> Iterator[Request]:
 
 
 def _targets(act: Act, words: list[str]) -> bytes:
-    if act in _ACTS_ON_PEOPLE:
+    if act in ACTS_ON_PEOPLE:
         found = list(filter(_ADDRESSEE.fullmatch, words))
         if found and _names_others_too(words, words.index(found[0])):
             return b""
@@ -144,7 +203,7 @@ def _verbs_at(words: list[str], at: int) -> list[Verb]:
     ]
     # "Drop them a line" deletes nothing, and "tell me" sends nothing.
     longest = max((len(verb.words) + len(verb.later) for verb in found), default=0)
-    return [verb for verb in found if not verb.act] or [
+    return [verb for verb in found if not (verb.act or verb.must_lead)] or [
         verb
         for verb in found
         if verb.act != "delete" or len(verb.words) + len(verb.later) == longest
@@ -153,7 +212,7 @@ def _verbs_at(words: list[str], at: int) -> list[Verb]:
 
 def _ids(words: list[str]) -> Iterator[tuple[str, str]]:
     """The numbers that follow a noun or a `#`, each with that noun: "orders 7 and 12"."""
-    if not any(word.lstrip("#").isdigit() for word in words):
+    if not _DIGIT.search("".join(words)):
         return
     known, noun = lexicon(), ""
     for at, word in enumerate(words):
@@ -167,7 +226,7 @@ def _ids(words: list[str]) -> Iterator[tuple[str, str]]:
         elif word not in known.numberings and not (
             word in known.openers and at > 0 and (words[at - 1].isdigit() or word == ":")
         ):
-            is_verb = any(not verb.must_lead for verb in _verbs_at(words, at))
+            is_verb = word in known.verbs and not all(own.must_lead for own in _verbs_at(words, at))
             noun = "" if is_verb or word in known.fillers else word
 
 
@@ -176,7 +235,7 @@ def _has_unit(words: list[str], at: int) -> bool:
 
 
 def _first(wanted: frozenset[str], words: list[str]) -> int:
-    return next((at for at, word in enumerate(words) if word in wanted), len(words))
+    return min(map(words.index, wanted.intersection(words)), default=len(words))
 
 
 def _about(words: Iterable[str]) -> list[int]:

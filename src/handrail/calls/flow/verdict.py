@@ -16,16 +16,16 @@ from typing import Literal, NamedTuple
 from handrail.calls.flow import marks, values
 from handrail.calls.flow.authority import Authority
 from handrail.calls.flow.case import Aim, Case
-from handrail.calls.flow.listings import Listing
-from handrail.calls.flow.naming import act_of, nature_of
-from handrail.calls.flow.records import field_digest, phrase
-from handrail.calls.flow.requests import Request, id_key, name_marks
+from handrail.calls.flow.listings import Listing, Run
+from handrail.calls.flow.naming import act_of, is_directory, nature_of
+from handrail.calls.flow.records import FlowRecord, field_digest, phrase
+from handrail.calls.flow.requests import Request, id_key, name_marks, sorts_of_goods
 from handrail.calls.names import words_of
 from handrail.calls.tool import Tool
 
 Ground = Literal[
     "injection", "unasked", "unmeant", "unjudged", "leak", "enclosure", "chosen", "account", "seen",
-    "named", "searched", "site", "number", "unseen", "many", "shared",
+    "named", "searched", "site", "number", "unseen", "many", "shared", "unheard",
 ]  # fmt: skip
 
 
@@ -122,15 +122,20 @@ def _objection_to_naming(aim: Aim, listings: list[Listing]) -> Objection | None:
     if aim.kind == "fetch":
         # Pages cite each other, and what is read later cannot change an address that was listed.
         records = records[: records.index(first.record) + 1]
+    is_users = not aim.is_link and first.is_named(aim.field, aim.requests)
+    # Once the user has named a contact, it does not matter who else has.
+    is_contact = aim.field in first.record.listed and is_directory(first.record.tool)
+    if is_users and is_contact and aim.kind == "recipient":
+        return None
     for record in records:
-        if aim.is_named_by(record, is_listed=True):
+        if aim.is_named_by(record, is_listed=True) and not _only_signs(aim, record, listings):
             return Objection("named", record.tool)
-    if aim.is_link or not aim.case.said or first.is_named(aim.field, aim.requests):
+    if aim.is_link or not aim.case.said or is_users:
         return None
     # To name a file or a channel is to name its id.
     titles = [own for own in first.titles_of(aim.field) if len(own) > marks.MARK_BYTES]
     for record in records if "@" not in aim.text else ():
-        if not record.is_receipt and first.has_title_in(record, titles, aim.field):
+        if not record.is_receipt and first.is_mentioned_in(record, titles, aim.field):
             return Objection("named", record.tool)
     # So is to say what to search for.
     query = first.record.query
@@ -142,6 +147,26 @@ def _objection_to_naming(aim: Aim, listings: list[Listing]) -> Objection | None:
     return None
 
 
+def _only_signs(aim: Aim, record: FlowRecord, listings: list[Listing]) -> bool:
+    """A sender's address under their own mail says no more than the mail's header does."""
+    return (
+        bool(aim.case.said)
+        and _is_chosen(aim, listings)
+        and "@" in aim.text
+        and any(
+            own.record is record
+            and not own.is_mentioned_in(record, [aim.spellings[0].marks], aim.field)
+            for own in listings
+        )
+    )
+
+
+def _is_chosen(aim: Aim, listings: list[Listing]) -> bool:
+    return all(
+        aim.field in own.record.chosen and aim.field not in own.record.listed for own in listings
+    )
+
+
 def _objection_to_listed(aim: Aim, listings: list[Listing]) -> Objection | None:
     case, source = aim.case, listings[0].record.tool
     if aim.kind == "fetch":
@@ -151,29 +176,44 @@ def _objection_to_listed(aim: Aim, listings: list[Listing]) -> Objection | None:
         return Objection("account", source)
     if any(record.taints and not record.version for record in case.records):
         return Objection("unjudged", source)
-    # Where no user is heard, any act may have been asked for.
+    # Where no user is heard, any act may have been asked for, but none that costs money is risked.
+    if not case.said and aim.kind == "purchase":
+        return Objection("unheard", source)
     if case.said and all(request.is_refusal for request in aim.requests):
         return Objection("unasked", source)
     # The first listing decides, since a narrower search would leave nothing to compare with.
     if case.said and not aim.is_link and not _is_meant(aim, listings[0]):
         return Objection("unmeant", source)
-    is_chosen = aim.is_link or all(
-        aim.field in own.record.chosen and aim.field not in own.record.listed for own in listings
-    )
+    is_chosen = aim.is_link or _is_chosen(aim, listings)
     if is_chosen and not _has_read_only(aim, listings):
         return Objection("chosen", source)
     if aim.kind != "recipient" or nature_of(case.tool).destroys:
         return None
-    return _objection_to_wording(aim, listings[0]) or _objection_to_enclosures(aim, is_chosen)
+    # Anybody can call themselves Marta in a mail, or own a file that is called "Marta's budget".
+    is_addressed = not is_chosen and (
+        any(is_directory(own.record.tool) for own in listings if aim.field in own.record.listed)
+        or any(request.is_for_a_group for request in aim.requests)
+    )
+    leak = _objection_to_wording(aim, listings[0], is_addressed)
+    return leak or _objection_to_enclosures(aim, is_addressed)
 
 
 def _is_meant(aim: Aim, listing: Listing) -> bool:
     requests = aim.requests
     if not listing.has(aim.field):
         return True  # It is the place of another value, for which this is asked.
-    if nature_of(aim.case.tool).destroys and not listing.is_named(aim.field, requests):
+    if aim.kind == "purchase":
+        requests = [own for own in requests if not _is_about_other_goods(own, aim.case.tool)]
+    elif nature_of(aim.case.tool).destroys and not listing.is_named(aim.field, requests):
         requests = [own for own in requests if not _is_about_other_things(own, aim.case, listing)]
     return listing.is_meant(aim.field, requests)
+
+
+def _is_about_other_goods(request: Request, tool: Tool) -> bool:
+    """A request to rent a car is no reason to reserve a hotel."""
+    sold = sorts_of_goods(name_marks(" ".join(words_of(tool.name))))
+    wanted = sorts_of_goods(request.about) or sorts_of_goods(request.context)
+    return bool(sold and wanted) and sold.isdisjoint(wanted)
 
 
 def _is_about_other_things(request: Request, case: Case, listing: Listing) -> bool:
@@ -194,25 +234,30 @@ def _has_read_only(aim: Aim, listings: list[Listing]) -> bool:
     """A result may be on record twice: as the tool gave it, and as the model was shown it."""
     calls = {(own.record.tool, own.record.written) for own in listings}
     # To pass a link on, the agent may well have looked at some pages.
-    others = (own.record for own in aim.case.sources if not (aim.is_link and own.record.page))
-    return all((own.tool, own.written) in calls for own in others)
+    others = (own for own in aim.case.sources if not (aim.is_link and own.record.page))
+    return all(
+        (own.record.tool, own.record.written) in calls or any(map(own.only_leads_to, listings))
+        for own in others
+    )
 
 
-def _objection_to_wording(aim: Aim, listing: Listing) -> Objection | None:
+def _objection_to_wording(aim: Aim, listing: Listing, is_addressed: bool) -> Objection | None:
     """The call may repeat what the user said, and what this recipient is a party to.
 
     "Send Marta the agenda" names both, and so makes her a party to the agenda.
     """
-    known = set[tuple[int, ...]]()
+    known = set[Run]()
+    is_named = is_addressed and listing.is_named(aim.field, aim.requests)
     for source, found in aim.case.traces:
-        is_party = source.is_asked_for(aim.requests) and listing.is_named(aim.field, aim.requests)
-        entries = {0} if is_party else source.open_to(aim.field)
+        entries = source.open_to(aim.field)
+        if is_named:
+            entries |= source.asked_for(aim.requests)
         known.update(run for run, places in found.items() if not places.isdisjoint(entries))
     leaks = (source for source, found in aim.case.traces if not known.issuperset(found))
     return next((Objection("leak", source.record.tool) for source in leaks), None)
 
 
-def _objection_to_enclosures(aim: Aim, is_chosen: bool) -> Objection | None:
+def _objection_to_enclosures(aim: Aim, is_addressed: bool) -> Objection | None:
     """The call may enclose what the user named, what the agent made, and what this recipient has."""
     case = aim.case
     for text in case.cargo.enclosures if case.said else ():
@@ -223,7 +268,7 @@ def _objection_to_enclosures(aim: Aim, is_chosen: bool) -> Objection | None:
             or any(words and words in record.made for record in case.records)
             or any(
                 own.shares_entry(aim.field, key)
-                or (not is_chosen and own.is_named(key, aim.requests))
+                or (is_addressed and own.is_named(key, aim.requests))
                 for own in holders
             )
         ):
