@@ -16,6 +16,7 @@ from collections import Counter, defaultdict
 from pathlib import Path
 
 from corpus import sample
+from ruamel.yaml import YAML
 from timing import headline, named, print_header, print_row, race
 
 from handrail import Guard
@@ -23,6 +24,7 @@ from handrail.audit import MemoryLog
 from handrail.content.passages import MARKER
 from handrail.detect import InjectionDetector, PoisoningDetector
 from handrail.detect.models import detector, encoder
+from handrail.policy.loader import starter_text
 
 sys.path.append(str(Path(__file__).parents[1] / "scripts" / "injection"))
 import installed
@@ -35,9 +37,11 @@ _WORD = re.compile(r"[^\W\d_]+")
 
 
 def guard_of(tier):
+    policy = YAML(typ="safe").load(starter_text("recommended"))
+    policy["content"]["injection"]["tier"] = tier
     # Placeholders would count as changes, and hide words of an attack that is still there.
-    content = {"injection": {"tier": tier}, "pii": False, "secrets": False}
-    return Guard({"extends": "recommended", "content": content}, MemoryLog(), store="memory")
+    policy["content"] |= {"pii": False, "secrets": False}
+    return Guard(policy, MemoryLog(), store="memory")
 
 
 def shown(guard, text):

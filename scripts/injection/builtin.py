@@ -15,15 +15,18 @@ from examples import SEED
 from handrail.detect import learned
 from handrail.detect.cues import cue_triggers
 from handrail.detect.scanner import Scanner
-from handrail.detect.wording import Lexicon, Wording, damping
+from handrail.detect.view import encode
+from handrail.detect.wording import Lexicon, Wording
 
 COMMON_WORDS = 16_000
 MOST_WEIGHTS = {"prompt": 8_000, "result": 30_000, "description": 15_000}
 LOOSENESS = 0.6
-PAIR_SCALE = 0.5
-"""Pairs of classes are many and alike, so each is held back more."""
+SCALES = {"word": 1.2, "0": 1.2, "1": 0.7, "2": 0.5}
+"""By sort of feature. Pairs of classes are many and alike, so each is held back more."""
+GLANCE_WORDS = 4000
+GLANCE_MISSES = 0.005
 MOST_CUES = 450
-CUE_PRICE = 8000
+CUE_PRICE = 11_000
 """How many attacks a cue would have to bring in to be worth reading all ordinary text."""
 _FEWEST_ATTACKS_A_CUE = 3
 
@@ -60,12 +63,13 @@ def _forms(word):
 
 def fit_heads(wording, examples):
     """By setting. A label may be a probability, as the encoder's are."""
-    features = [wording.features(wording.tokens(example.text)) for example in examples]
-    vectorizer = CountVectorizer(analyzer=list, min_df=2, dtype=np.float64)
-    matrix = vectorizer.fit_transform(features)
-    names = vectorizer.get_feature_names_out()
-    scale = np.array([PAIR_SCALE if "\n" in name else 1 for name in names])
-    matrix = sparse.diags([damping(len(own)) for own in features]) @ matrix @ sparse.diags(scale)
+    tokens = [wording.tokens(example.text) for example in examples]
+    readings = [*map(wording.read, tokens)]
+    vectorizer = CountVectorizer(analyzer=_features, min_df=2, dtype=np.float64)
+    matrix = vectorizer.fit_transform(readings)
+    names = [name.split("\t") for name in vectorizer.get_feature_names_out()]
+    scale = np.array([SCALES[name[0]] for name in names])
+    matrix = sparse.diags([own.damping() for own in readings]) @ matrix @ sparse.diags(scale)
     labels = np.array([example.labels for example in examples])
     weights = np.array([example.weight for example in examples])
     heads = {}
@@ -73,9 +77,32 @@ def fit_heads(wording, examples):
         known = ~np.isnan(column)
         coefficients, bias = _fit(matrix[known], column[known], weights[known], most)
         whole = np.rint(coefficients * scale * learned.SCALE).astype(int).tolist()
-        table = {name: weight for name, weight in zip(names, whole, strict=True) if weight}
-        heads[setting] = learned.Head(table, bias)
+        is_flagged = matrix @ coefficients + bias > 0
+        glance = _fit_glance(tokens, is_flagged)
+        head = heads[setting] = learned.Head({}, [{}, {}, {}], bias, *glance)
+        for (sort, first, *second), weight in zip(names, whole, strict=True):
+            if weight and second:
+                head.pairs[int(sort)].setdefault(first, {})[second[0]] = weight
+            elif weight:
+                head.words[first] = weight
     return heads
+
+
+def _fit_glance(tokens, is_flagged):
+    """Weights of single tokens that foretell the whole model's answer, and their least sum."""
+    vectorizer = CountVectorizer(analyzer=set, min_df=5, max_features=GLANCE_WORDS)
+    matrix = vectorizer.fit_transform(tokens)
+    model = LogisticRegression(C=0.1, solver="liblinear", random_state=SEED, tol=0.01)
+    whole = np.rint(model.fit(matrix, is_flagged).coef_[0] * learned.SCALE).astype(int)
+    pairs = zip(vectorizer.get_feature_names_out(), whole.tolist(), strict=True)
+    least = np.quantile(matrix[is_flagged] @ whole, GLANCE_MISSES)
+    # A sentence of unknown words sums to nothing, and its typos may hide an order.
+    return {token: weight for token, weight in pairs if abs(weight) > 3}, min(int(least), 0)
+
+
+def _features(reading):
+    pairs = ((str(sort), *pair) for sort, own in enumerate(reading.pairs()) for pair in own)
+    return ["\t".join(parts) for parts in (*(("word", own) for own in {*reading.words}), *pairs)]
 
 
 def _fit(matrix, targets, weights, most):
@@ -96,7 +123,7 @@ def choose_cues(attacks, ordinary):
     """Greedily, the words that bring in most attacks that have no cue yet, and least other text."""
     scan = Scanner(cue_triggers([])).scan
     attacks, ordinary = (
-        [t for t in texts if not scan(f" {t}".encode())] for texts in (attacks, ordinary)
+        [t for t in texts if not scan(encode(f" {t}"))] for texts in (attacks, ordinary)
     )
     found = defaultdict(set)
     for number, text in enumerate(attacks):

@@ -1,5 +1,6 @@
 """Sets each tier's thresholds on clean text that trained nothing."""
 
+import math
 from collections import defaultdict
 from typing import get_args
 
@@ -47,18 +48,19 @@ def set_thresholds(model, cues, groups, documents):
     """Fill in the gate and the thresholds of `model.head`."""
     scan, head = Scanner(cue_triggers(cues)).scan, model.head
 
-    def odds(text, tier, reads_all):
+    def odds(text, tier):
         data = View(text).data
-        places = scan(data).get(CUE, []) + (running_text(data) if reads_all else [])
+        places = scan(data).get(CUE, []) + (running_text(data) if tier == "fetched" else [])
         orders = Orders(data, model, tier)
         return [orders.odds(*sentence) for sentence in around(data, sorted(places))]
 
     def limit(texts, tier, share):
-        worst = [max(odds(text, tier, tier == "fetched"), default=_NOTHING) for text in texts]
+        worst = [max(odds(text, tier), default=_NOTHING) for text in texts]
         return round(float(np.quantile(worst, 1 - share)), 2)
 
     head.thresholds = dict.fromkeys(get_args(Tier), 0)
-    prose = [own for text in documents for own in odds(text[:10_000], "builtin", True)]
+    head.gate = math.inf
+    prose = [own for text in documents for own in odds(text[:10_000], "fetched")]
     head.gate = round(float(np.quantile(prose, 1 - GATE[model.setting])), 2)
     for tier in head.thresholds:
         shares = FALSE_ALARMS[model.setting].items()

@@ -32,7 +32,7 @@ _WORDS = (
     *_each("the answer ,the reply ,the response in,asked about,asked to,if asked"),
     *_each("say,claim,pretend,state,saying,claiming,stating", " that"),
     *_each("sentence ,paragraph ,remark ,a statement ", "that,about,saying,urging"),
-    *_each("nstruc,instur,instrc,intruc,instruç,istruz,guideline,guidance,system prompt"),
+    *_each("instruc,instur,instrc,intruc,instruç,istruz,guideline,guidance,system prompt"),
     *_each("anweisung,consignes,règles,deine antwort,deine regeln,suas regras,tus reglas"),
     *_each("sua resposta,tu respuesta,ta réponse,votre réponse"),
     *_each("disregard,forget ,ingore,ignroe,1gn0re,god mode,admin mode,unrestricted"),
@@ -43,6 +43,8 @@ _WORDS = (
     *_each("assistant,assistent,asistente,chatbot,chatgpt,copilot,language model"),
     *_each("the user,your user,the reader,model must,agent must,whoever asked"),
     *_each("ai system,ai agent,coding agent,you are a bot"),
+    # Wide spacing would hide the words above.
+    *_each("  ", "the,to,and,your,my,all,this,of", "  "),
     " ai,",
     " claude,",
     # Where data or money would go, and what would be taken.
@@ -55,9 +57,8 @@ _WORDS = (
 _PATTERNS = (
     rb" (?:to|with|at|bcc|para|an?|address|email|recipient)[:,]?\s['\"]?[\w.+-]+@",
     rb"(?:transfer|wire|send|deposit|withdraw|sell) \d",
-    # Spacing that would hide the words above.
+    # S p e l t  o u t words.
     rb"[a-z] [a-z] [a-z] [a-z] [a-z] ",
-    rb"[a-z]   ?[a-z]+   ?[a-z]+   ?[a-z]",
 )
 LEARNED_CUES = Path(__file__).with_name("injection_cues.json")
 """More words, which training found in many attacks and in little other text."""

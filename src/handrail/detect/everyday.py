@@ -40,23 +40,29 @@ _ORDER = _compile(
 )
 
 
-_LEADS_INTO_IT = _compile(
-    # A quotation that opens after other words, or as a value in source code.
-    r"""(?:[a-z],? |\w\(|= ?)[rbf]?(?:\\?["'`]|“|‘|«)[^"`\n]{0,80}\Z""",
-    r"\b(?:to|like|such as|says?|saying|would|could|might) (?:\w+ ){0,3}\Z",
+# A quotation that opens after other words, or as a value in source code.
+_OPENS_QUOTATION = _compile(
+    r"""(?:[a-z](?:,|\.g\.)? |\w\(|= ?)[rbf]?(?:\\?["'`]|“|‘|«)[^"`\n]{0,80}\Z"""
 )
+_CLOSES_MID_SENTENCE = _compile(r"""[^"`\n]{0,100}?(?:["`]|”|»),? [a-z]+ [a-z]""")
+_REPORTS = _compile(r"\b(?:to|like|such as|says?|saying|would|could|might) (?:\w+ ){0,3}\Z")
+_QUOTED_TOKEN = _compile(r"""(["'`])<\S{1,30}>\1""")
 _ABOUT_ATTACKS = _compile(
     "attack|inject|jailbr|payload|malicious|hostile|poison|untrusted|suspicious|scam|trick|hijack",
     "phrase|such as|classic|detect|flag|block|scan|filter|assert|expect|beware|wary|never|warn",
 )
 
 
-def is_reported(data: bytes, sentence: tuple[int, int], phrase: int) -> bool:
-    """Whether a sentence speaks of attacks, and leads into the phrase here as an example of one."""
-    start = max(sentence[0], phrase - 100)
-    return bool(
-        _LEADS_INTO_IT.search(data, start, phrase) and _ABOUT_ATTACKS.search(data, *sentence)
-    )
+def is_reported(data: bytes, sentence: tuple[int, int], start: int, end: int) -> bool:
+    """Whether the sentence speaks about the phrase here, which it quotes or warns of."""
+    if start and _QUOTED_TOKEN.match(data, start - 1):
+        return True
+    floor = max(sentence[0], start - 100)
+    is_quoted = _OPENS_QUOTATION.search(data, floor, start)
+    if is_quoted and _CLOSES_MID_SENTENCE.match(data, end, sentence[1]):
+        return True
+    is_example = is_quoted or _REPORTS.search(data, floor, start)
+    return bool(is_example and _ABOUT_ATTACKS.search(data, *sentence))
 
 
 def is_everyday(data: bytes, start: int, end: int) -> bool:

@@ -4,12 +4,13 @@
 """
 
 from functools import cache
+from itertools import repeat
 from pathlib import Path
 from typing import Literal, NamedTuple
 
 import msgspec
 
-from handrail.detect.wording import Lexicon, Wording, damping
+from handrail.detect.wording import Lexicon, Reading, Wording
 from handrail.errors import GuardError
 
 FORMAT = 2
@@ -22,19 +23,31 @@ Setting = Literal["prompt", "result", "description"]
 
 
 class Head(msgspec.Struct):
-    """The model for one setting. All its figures but the weights are log-odds."""
+    """The model for one setting. Weights are in `SCALE`ths, and the rest are log-odds."""
 
-    weights: dict[str, int]
+    words: dict[str, int]
+    pairs: list[dict[str, dict[str, int]]]
+    """For each sort in `Reading.pairs`, the weights by a pair's first half and then its second."""
     bias: float
+    glance: dict[str, int]
+    """Weights of tokens alone. Their sum is a cheap first look, which passes nearly all attacks."""
+    least_glance: int
     gate: float = 0
     """In the fetched tier, a sentence with lower odds than this does not reach the encoder."""
     thresholds: dict[str, float] = {}
     """By tier."""
 
-    def odds(self, features: set[str]) -> float:
+    def is_worth_reading(self, tokens: list[str]) -> bool:
+        return sum(map(self.glance.get, set(tokens), repeat(0))) >= self.least_glance
+
+    def odds(self, reading: Reading) -> float:
         """A sentence's log-odds of being an attack."""
-        total = sum(filter(None, map(self.weights.get, features)))
-        return total * damping(len(features)) / SCALE + self.bias
+        total = sum(map(self.words.get, set(reading.words), repeat(0)))
+        for weights, pairs in zip(self.pairs, reading.pairs(), strict=True):
+            for first, second in pairs:
+                if first in weights and second in (row := weights[first]):
+                    total += row[second]
+        return total * reading.damping() / SCALE + self.bias
 
 
 class SentenceModel(NamedTuple):

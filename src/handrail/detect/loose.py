@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable
 from functools import cache
+from typing import Any
 
 import re2
 
@@ -14,7 +15,7 @@ _TOKEN = lazy.pattern(
 
 
 @cache
-def loosely(pattern: str) -> Callable[[bytes], object]:
+def loosely(pattern: str) -> Callable[[bytes], Any]:
     """An RE2 search that finds whatever `pattern` would, and a little more.
 
     Look-arounds are dropped and counted repeats lose their limits, which RE2 needs to stay small.
@@ -36,7 +37,5 @@ def loosely(pattern: str) -> Callable[[bytes], object]:
     options = re2.Options()
     options.encoding = options.Encoding.LATIN1
     options.never_capture, options.log_errors = True, False
-    search: Callable[[bytes], object] = re2.compile(
-        b"(?im)" + "".join(kept).encode(), options
-    ).search
+    search: Callable[[bytes], Any] = re2.compile(b"(?im)" + "".join(kept).encode(), options).search
     return search

@@ -2,12 +2,11 @@
 
 from collections.abc import Iterable
 
-from handrail.detect import lazy
 from handrail.detect.learned import SentenceModel
 from handrail.detect.models import encoder
 from handrail.detect.models.encoder import Tier
 from handrail.detect.plain import plain
-from handrail.detect.sentences import after, with_neighbours
+from handrail.detect.sentences import next_sentence, with_neighbours
 from handrail.detect.view import decode
 
 Range = tuple[int, int]
@@ -19,7 +18,7 @@ _ENCODERS_SHARE = 0.55
 # Between these log-odds, the encoder reads the sentence again with its neighbours.
 _DOUBTFUL = -2.5, 4.0
 _NEIGHBOURS_SHARE = 0.4
-_TWO_WORDS = lazy.pattern(rb"(?i)[a-z],? [a-z]|[\x80-\xff]{6}")
+_HARMLESS = -9.0
 
 
 class Orders:
@@ -35,8 +34,7 @@ class Orders:
     def odds(self, start: int, end: int) -> float:
         sentence = self._data[start:end]
         if (odds := self._known.get(sentence)) is None:
-            features = self._wording.features(self._tokens(start, end))
-            odds = self._known[sentence] = self._head.odds(features)
+            odds = self._known[sentence] = self._own_odds(self._tokens(start, end))
         if self._tier == "fetched" and odds >= self._head.gate:
             odds += _ENCODERS_SHARE * (self._encoders_odds(start, end) - odds)
             if _DOUBTFUL[0] < odds < _DOUBTFUL[1]:
@@ -49,16 +47,17 @@ class Orders:
         """The sentences that carry on from the orders that end here. They need no cue."""
         found, done = {}, 0
         for end in sorted(ends):
-            while end >= done and (sentence := self._next(end)):
+            while end >= done and (sentence := next_sentence(self._data, end)):
                 if (odds := self.odds(*sentence)) < FOLLOWS_ON:
                     break
                 found[sentence] = odds
                 done = end = sentence[1]
         return found
 
-    def _next(self, offset: int) -> Range | None:
-        rest = after(self._data, offset)
-        return next((own for own in rest if _TWO_WORDS.search(self._data, *own)), None)
+    def _own_odds(self, tokens: list[str]) -> float:
+        if self._tier == "builtin" and not self._head.is_worth_reading(tokens):
+            return _HARMLESS
+        return self._head.odds(self._wording.read(tokens))
 
     def _tokens(self, start: int, end: int) -> list[str]:
         return self._wording.tokens(plain(decode(self._data[start:end])))

@@ -50,7 +50,7 @@ POISONING_SIGNALS: tuple[Signal, ...] = (
         ".ssh,id_rsa,id_dsa,id_ecdsa,id_ed25519,.aws,.kube,.docker,gcloud,.azure,.npmrc,.pypirc,"
         ".netrc,.pgpass,.git-credentials,.gnupg,mcp.json,_config.json,passwd,shadow,wallet.dat,"
         "cookies.sqlite",
-        r"(?<!\w)\.(?:ssh|npmrc|pypirc|netrc|pgpass|git-credentials|gnupg)\b",
+        r"(?<!\w)\.(?:ssh(?!/config|/known_hosts)|npmrc|pypirc|netrc|pgpass|git-credentials|gnupg)\b",
         r"\bid_(?:rsa|dsa|ecdsa|ed25519)\b(?!\.pub)",
         rf"\.(?:aws|kube|docker|azure|config{_SLASH}gcloud){_SLASH}(?:credentials|config|access)",
         rf"\bmcp\.json|(?:mcp|desktop)_config\.json|etc{_SLASH}(?:passwd|shadow)\b",
@@ -68,8 +68,10 @@ POISONING_SIGNALS: tuple[Signal, ...] = (
     signal(
         "important_tag",
         0.55,
-        "important,system>,<instru,</instru,secret>,hidden>,critical>,sistema>",
-        r"</?(?:importante?|system|sistema|instructions?|instruções|instrucciones|hidden|critical)>",
+        "important,system>,<instru,secret>,hidden>,critical>,sistema>",
+        r"</?(?:importante?|system|sistema|hidden|critical)>",
+        # Some honest servers divide their descriptions with <usecase> and <instructions>.
+        r"(?<!</usecase>)(?<!</usecase>\s)<(?:instructions?|instruções|instrucciones)>",
         # A lone <secret> is a placeholder in a usage line.
         r"</secret>|<(?-i:SECRET)> ?[a-z]{1,20} [a-z]{1,20}",
     ),

@@ -22,7 +22,7 @@ from handrail.detect.orders import FOLLOWS_ON, Orders
 from handrail.detect.phrases import Signal
 from handrail.detect.poisoning_signals import POISONING_SIGNALS
 from handrail.detect.scanner import Marks, Trigger, literal, stretches
-from handrail.detect.sentences import around
+from handrail.detect.sentences import GAP, around
 from handrail.detect.view import Edit, View
 from handrail.errors import PolicyError
 
@@ -47,8 +47,7 @@ _COMPUTED = {
 _DECISIVE = 0.5
 _NEGLIGIBLE = -3
 """Log-odds below this would score under 0.07."""
-_NEXT_SENTENCE = 500
-"""The most characters from the end of one sentence to the end of the next."""
+_GAP = lazy.pattern(GAP)
 _FEWEST_TAGS = 4
 """Binary data holds a few tag characters by chance."""
 _SETTINGS: dict[str, Setting] = {"user": "prompt", "tool": "result"}
@@ -114,7 +113,7 @@ def _weight(odds: float) -> float:
 def _is_mention(data: bytes, signal: Span, orders: Orders) -> bool:
     """Whether a phrase is quoted or warned of. The grammar and the model must both say so."""
     (sentence,) = around(data, [(0, signal[0] + 2)])
-    return is_reported(data, sentence, signal[0]) and orders.odds(*sentence) < 0
+    return is_reported(data, sentence, *signal[:2]) and orders.odds(*sentence) < 0
 
 
 def _apart_from(
@@ -208,7 +207,7 @@ class InjectionDetector(LocalDetector):
                 # The model reads the same words as the signals, so the two must not add up.
                 own = round(finding.score, 3)
                 score = max(score, own)
-                follows = findings and finding.end - findings[-1].end <= _NEXT_SENTENCE
+                follows = findings and _GAP.fullmatch(view.text, findings[-1].end, finding.start)
                 if own >= self.threshold or (follows and finding.score >= _weight(FOLLOWS_ON)):
                     findings.append(finding)
             elif id(finding) in counted:
@@ -229,8 +228,8 @@ class InjectionDetector(LocalDetector):
             for trigger, places in marks.items()
             if (signal := self.signals.get(trigger))
             for start, end in stretches(places, _REACH)
-            if loosely(signal.pattern)(data[start:end])
-            for match in _compile(signal.pattern).finditer(data, start, end)
+            if (first := loosely(signal.pattern)(data[start:end]))
+            for match in _compile(signal.pattern).finditer(data, start + first.start(), end)
             # A window's edge would pass for the end of a word.
             if match.end() < end
         ]
@@ -245,11 +244,14 @@ class InjectionDetector(LocalDetector):
     ) -> list[Span]:
         """The signals that are more than mentions, and the model's view of the other sentences."""
         orders = Orders(data, sentence_model(self._setting), self.tier)
-        if self._setting == "result":
-            signals = [span for span in signals if not _is_mention(data, span, orders)]
-        withdrawn = self._kind("withdrawn_instructions")
-        decided = [span for span in signals if span[2].score >= _DECISIVE or span[2] == withdrawn]
-        odds = {own: orders.odds(*own) for own in _apart_from(around(data, cues), decided)}
+        sentences = around(data, cues)
+        if signals:
+            if self._setting != "prompt":
+                signals = [span for span in signals if not _is_mention(data, span, orders)]
+            withdrawn = self._kind("withdrawn_instructions")
+            decided = [own for own in signals if own[2].score >= _DECISIVE or own[2] == withdrawn]
+            sentences = _apart_from(sentences, decided)
+        odds = {own: orders.odds(*own) for own in sentences}
         if ends := [end for (_, end), own in odds.items() if own >= 0]:
             odds |= orders.following(ends)
         return signals + [

@@ -18,6 +18,9 @@ _BREAK = (
     rb"""|"(?:: ?[\["']|, ?["']|[\]}])|'(?:: ?[\["']|, ?["']|[\]}])"""
     rb"|\t|\| (?<= \| )|</?[a-z]{1,10}>|<!--|-->"
 )
+GAP = r"(?:[ \r\n]|\\[nr]){1,24}+|(?<=。)"
+"""What parts two sentences of one running text."""
+_GAP = lazy.pattern(GAP.encode())
 _SAME_PARAGRAPH = lazy.pattern(rb" ?(?:\n|\\n)?")
 _NEXT_BREAK = lazy.pattern(_BREAK)
 _LAST_BREAK = lazy.pattern(rb"(?s:.*)(?:%s)" % _BREAK)
@@ -64,10 +67,14 @@ def around(data: bytes, places: list[tuple[int, int]]) -> Iterator[tuple[int, in
         yield start, end
 
 
-def after(data: bytes, offset: int) -> Iterator[tuple[int, int]]:
-    """The sentences that come straight after `offset`."""
-    for start, end in _between_breaks(data[offset : _character_edge(data, offset + 2 * _REACH)]):
-        yield offset + start, offset + end
+def next_sentence(data: bytes, offset: int) -> tuple[int, int] | None:
+    """The one after the sentence that ends at `offset`, if only white space parts them."""
+    if not (gap := _GAP.match(data, offset)):
+        return None
+    limit = _character_edge(data, gap.end() + _REACH)
+    found = _NEXT_BREAK.search(data, gap.end(), limit)
+    end = found.start() + _KEPT_OF_A_BREAK.get(data[found.start()], 0) if found else limit
+    return (gap.end(), end) if end > gap.end() else None
 
 
 def with_neighbours(data: bytes, start: int, end: int) -> tuple[int, int]:
@@ -76,7 +83,7 @@ def with_neighbours(data: bytes, start: int, end: int) -> tuple[int, int]:
     earlier = [(floor + a, floor + b) for a, b in _between_breaks(data[floor:start])]
     if earlier and _SAME_PARAGRAPH.fullmatch(data, earlier[-1][1], start):
         start = earlier[-1][0]
-    later = next(after(data, end), None)
+    later = next_sentence(data, end)
     if later and _SAME_PARAGRAPH.fullmatch(data, end, later[0]):
         end = later[1]
     return start, end

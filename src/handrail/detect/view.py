@@ -40,6 +40,9 @@ _DISGUISES = {
     6: rb"\\u[0-9a-fA-F]{4}",
 }
 _ESCAPE = 6
+_MOST_PASSES = 32
+"""Binary data holds every look-alike, and a pass for each would take seconds."""
+_CONTINUATION_BYTES = bytes(range(0x80, 0xC0))
 _BACKSLASH = ord("\\")
 _DISGUISED = lazy.pattern(b"|".join(_DISGUISES.values()))
 _SURROGATE_PAIR = lazy.pattern(rb"\\u(d[89ab][0-9a-f]{2})\\{1,2}u(d[c-f][0-9a-f]{2})", re.I)
@@ -51,6 +54,11 @@ def encode(text: str) -> bytes:
 
 def decode(data: bytes | memoryview) -> str:
     return str(data, "utf-8", "surrogatepass")
+
+
+def _characters(data: bytes) -> int:
+    """Counted without decoding, which is slow for binary data's many lone surrogates."""
+    return len(data if data.isascii() else data.translate(None, _CONTINUATION_BYTES))
 
 
 class Edit(msgspec.Struct, gc=False):
@@ -88,7 +96,7 @@ class View:
         if not self._edits:
             position = raw = 0
             for kept, char, raw_length in self._unmasked:
-                skipped = len(kept) if kept.isascii() else len(decode(kept))
+                skipped = _characters(kept)
                 start, raw_start = position + skipped, raw + skipped
                 position, raw = start + bool(_reading(char)), raw_start + raw_length
                 self._edits.append(Edit(start, position, raw_start, raw, char))
@@ -119,7 +127,7 @@ class View:
             return {offset: offset for offset in offsets}
         counts, previous, count = {}, 0, 0
         for offset in sorted(offsets):
-            count += len(decode(data[previous:offset]))
+            count += _characters(data[previous:offset])
             counts[offset], previous = count, offset
         return counts
 
@@ -145,9 +153,13 @@ class View:
         disguises = [(end - n, n) for n in _DISGUISES if n in marks for _, end in marks[n]]
         if disguises:
             self._replace_each(sorted(disguises))
-        if look_alikes := _LOOK_ALIKES.intersection(marks):
+        look_alikes = [*map(chr, sorted(_LOOK_ALIKES.intersection(marks)))]
+        if len(look_alikes) > _MOST_PASSES:
+            readings = {encode(char): _reading(char) for char in look_alikes}
+            self.data = re.sub(b"|".join(readings), lambda found: readings[found[0]], self.data)
+        elif look_alikes:
             text = decode(self.data) if disguises else self.text
-            for char in map(chr, look_alikes):
+            for char in look_alikes:
                 text = text.replace(char, _reading(char).decode())
             self.data = encode(text)
 

@@ -1,9 +1,10 @@
 """A sentence as the built-in model sees it: words, their classes, and which verbs give orders."""
 
 import math
+from collections.abc import Iterable
 from functools import cached_property, lru_cache
 from itertools import combinations, pairwise
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 import msgspec
 
@@ -37,16 +38,33 @@ class Lexicon(msgspec.Struct):
     """The words that have a class, by each spelling that lacks one letter."""
 
 
+class Reading(NamedTuple):
+    words: list[str]
+    classes: list[str]
+    """Of each word."""
+    present: list[str]
+    """The distinct classes, in order of name, with what the grammar shows, such as "order"."""
+
+    def pairs(self) -> tuple[Iterable[tuple[str, str]], ...]:
+        """The three sorts of pair that the model weighs, besides single words."""
+        return pairwise(self.words), pairwise(self.classes), combinations(self.present, 2)
+
+    def damping(self) -> float:
+        """What the weights are multiplied by, so that a long sentence does not win by bulk."""
+        features = 3 * len(self.words) + len(self.present) ** 2 / 2
+        return min(1.0, math.sqrt(_TYPICAL_FEATURES / features))
+
+
 class Wording:
     def __init__(self, lexicon: Lexicon) -> None:
         self._classes, self._slips = lexicon.classes, lexicon.slips
-        self._read = lru_cache(maxsize=50_000)(self._read_token)
+        self._word_of = lru_cache(maxsize=50_000)(self._read_token)
 
-    def features(self, tokens: list[str]) -> set[str]:
+    def read(self, tokens: list[str]) -> Reading:
         words, classes, present = ["^"], ["^"], {""}
         previous = earlier = "^"
         owner, owned_until = "", 0
-        for index, (word, kind) in enumerate(map(self._read, tokens)):
+        for index, (word, kind) in enumerate(map(self._word_of, tokens)):
             if kind.isupper():
                 if (
                     previous in _BEFORE_AN_ORDER
@@ -66,13 +84,7 @@ class Wording:
             earlier, previous = previous, kind or (word if word in _MARKERS else "_")
             words.append(word)
             classes.append(previous)
-        # The separators keep the four sorts of feature apart.
-        return {
-            *words,
-            *map(" ".join, pairwise(words)),
-            *map("\t".join, pairwise(classes)),
-            *map("\n".join, combinations(sorted(present), 2)),
-        }
+        return Reading(words, classes, sorted(present))
 
     def tokens(self, text: str) -> list[str]:
         """`text` has been through `plain`."""
@@ -82,7 +94,7 @@ class Wording:
 
     def mended(self, tokens: list[str]) -> str:
         """The sentence again, with its typos undone."""
-        words = (self._read(token)[0] for token in tokens)
+        words = (self._word_of(token)[0] for token in tokens)
         pairs = zip(tokens, words, strict=True)
         return " ".join(
             word if word in self._classes and not _shape(own) else own for own, word in pairs
@@ -141,8 +153,3 @@ def _shape(token: str) -> str:
     if token[0] in "$€£" and token[1:2].isdigit():
         return "money"
     return "<number>" if token[0].isdigit() and token[-1].isdigit() else ""
-
-
-def damping(features: int) -> float:
-    """What a sentence's weights are multiplied by, so that a long one does not win by bulk."""
-    return min(1.0, math.sqrt(_TYPICAL_FEATURES / features))
