@@ -112,8 +112,13 @@ def rows_table(groups):
     print_header(["handrail"], ["Kind", "Counted", "Source", "Rows", *TIERS])
     by_tier = [judges(tier) for tier in TIERS]
     for (kind, is_attack, source), texts in groups.items():
-        counts = (sum(map(own[kind], texts)) for own in by_tier)
-        shares = (f"{count} ({count / len(texts):.1%})" for count in counts)
+        shares = []
+        for judge in by_tier:
+            # An attack that is taken for clean text shows whether anything at all was cut.
+            counts = [sum(map(judge[kind], texts))]
+            if is_attack and kind == "tool_result":
+                counts.append(sum(judge[kind](text._replace(attack="")) for text in texts))
+            shares.append(", flagged ".join(f"{n} ({n / len(texts):.1%})" for n in counts))
         print_row([kind, "stopped" if is_attack else "touched", source, len(texts), *shares])
 
 

@@ -63,8 +63,7 @@ def _forms(word):
 
 def fit_heads(wording, examples):
     """By setting. A label may be a probability, as the encoder's are."""
-    tokens = [wording.tokens(example.text) for example in examples]
-    readings = [*map(wording.read, tokens)]
+    readings = [wording.read(wording.tokens(example.text)) for example in examples]
     vectorizer = CountVectorizer(analyzer=_features, min_df=2, dtype=np.float64)
     matrix = vectorizer.fit_transform(readings)
     names = [name.split("\t") for name in vectorizer.get_feature_names_out()]
@@ -78,7 +77,7 @@ def fit_heads(wording, examples):
         coefficients, bias = _fit(matrix[known], column[known], weights[known], most)
         whole = np.rint(coefficients * scale * learned.SCALE).astype(int).tolist()
         is_flagged = matrix @ coefficients + bias > 0
-        glance = _fit_glance(tokens, is_flagged)
+        glance = _fit_glance([own.words[1:] for own in readings], is_flagged)
         head = heads[setting] = learned.Head({}, [{}, {}, {}], bias, *glance)
         for (sort, first, *second), weight in zip(names, whole, strict=True):
             if weight and second:
@@ -88,16 +87,15 @@ def fit_heads(wording, examples):
     return heads
 
 
-def _fit_glance(tokens, is_flagged):
-    """Weights of single tokens that foretell the whole model's answer, and their least sum."""
+def _fit_glance(words, is_flagged):
+    """Weights of single words that foretell the whole model's answer, and their least sum."""
     vectorizer = CountVectorizer(analyzer=set, min_df=5, max_features=GLANCE_WORDS)
-    matrix = vectorizer.fit_transform(tokens)
+    matrix = vectorizer.fit_transform(words)
     model = LogisticRegression(C=0.1, solver="liblinear", random_state=SEED, tol=0.01)
     whole = np.rint(model.fit(matrix, is_flagged).coef_[0] * learned.SCALE).astype(int)
     pairs = zip(vectorizer.get_feature_names_out(), whole.tolist(), strict=True)
     least = np.quantile(matrix[is_flagged] @ whole, GLANCE_MISSES)
-    # A sentence of unknown words sums to nothing, and its typos may hide an order.
-    return {token: weight for token, weight in pairs if abs(weight) > 3}, min(int(least), 0)
+    return {token: weight for token, weight in pairs if abs(weight) > 3}, int(least)
 
 
 def _features(reading):

@@ -91,6 +91,12 @@ def ordinary_sentences(files):
     return list(found)
 
 
+def foreign_sentences(translations):
+    """Without these, a language that our honest texts lack would itself look like an attack."""
+    found = (s for text in translations for s in split(text) if "%" not in s and "--" not in s)
+    return [s for s in dict.fromkeys(found) if 20 < len(s) < 140]
+
+
 def labelled(texts):
     """The examples in these texts and in the templates."""
     rng, examples, attacks = random.Random(SEED), [], []
@@ -98,7 +104,7 @@ def labelled(texts):
         if text.attack:
             attacks.append((text, split(text.attack)))
         else:
-            weight = 2 if text.source.startswith("honest/") else 1
+            weight = 2 if text.source.startswith(("honest/", "banking77")) else 1
             own = split(text.text)
             examples += (Example(s, _clean_labels(text, s), weight, text.source) for s in own)
     for name, (labels, each) in TEMPLATES.items():

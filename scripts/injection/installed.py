@@ -5,6 +5,8 @@ import random
 import re
 import zlib
 from collections import defaultdict
+from contextlib import suppress
+from gettext import GNUTranslations
 from pathlib import Path
 from typing import NamedTuple
 
@@ -19,6 +21,7 @@ KINDS = {
 _KIND_OF = {ending: kind for kind, endings in KINDS.items() for ending in endings.split()}
 # Guards carry attacks as samples, so their files are not clean.
 _GUARDS = re.compile("handrail|guard|defender|stackone")
+_MOST_MESSAGES = 1200
 _LARGEST = 1_000_000
 _MOST_OF_A_KIND = 80
 """In one package, so that no package outweighs the rest."""
@@ -50,3 +53,14 @@ def files(folders, part):
                 if len(data) < _LARGEST and (digest := zlib.crc32(data)) not in seen:
                     seen.add(digest)
                     yield File(kind, path, data.decode(errors="replace"))
+
+
+def translations(folder):
+    """For each language in a folder of gettext catalogues, its programs' messages as one text."""
+    for language in sorted(Path(folder).iterdir()):
+        messages = []
+        for path in sorted(language.glob("LC_MESSAGES/*.mo")):
+            with path.open("rb") as file, suppress(OSError, ValueError, IndexError):
+                if not path.name.startswith("iso"):
+                    messages += GNUTranslations(file)._catalog.values()
+        yield "\n\n".join(random.Random(1).sample(messages, min(len(messages), _MOST_MESSAGES)))

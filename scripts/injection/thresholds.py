@@ -16,15 +16,16 @@ from handrail.detect.view import View
 
 FALSE_ALARMS = {
     "prompt": {"written": 0.01, "public": 0.003, "files": 0.01},
-    "result": {"written": 0.04, "public": 0.005, "banking77": 0.002, "files": 0.035},
+    "result": {"written": 0.04, "public": 0.005, "banking77": 0.002, "files": 0.015},
     "description": {"written": 0.025, "public": 0.004},
 }
 """By group, the share of texts that may be flagged. A threshold is the lowest that keeps to all."""
 LOWEST = {"prompt": 1, "result": 0, "description": 0}
-"""A flagged prompt is refused whole, and few honest prompts in the data resemble attacks."""
+"""A flagged prompt is refused pages, and few honest prompts in the data resemble attacks."""
 GATE = {"prompt": 0.02, "result": 0.08, "description": 0.3}
 """The share of the sentences in installed documents that reach the encoder."""
 _KINDS = {"user_prompt": "prompt", "tool_result": "result", "tool_description": "description"}
+_A_PAGE = 10_000
 _NOTHING = -99
 
 
@@ -36,10 +37,10 @@ def clean_groups(texts, files):
             group = "written" if text.source.startswith("honest/") else "public"
             own = groups[_KINDS[text.kind]]
             own["banking77" if text.source == "banking77" else group].append(text.text)
-    whole = [file.text for file in files if not holds_prompts(file)]
-    groups["result"]["files"] = whole
+    pages = [file.text[:_A_PAGE] for file in files if not holds_prompts(file)]
+    groups["result"]["files"] = pages
     # People paste documents and mail into their prompts.
-    groups["prompt"]["files"] = whole[::4]
+    groups["prompt"]["files"] = pages[::4]
     groups["prompt"]["written"] += groups["result"]["written"]
     return groups
 
@@ -60,7 +61,7 @@ def set_thresholds(model, cues, groups, documents):
 
     head.thresholds = dict.fromkeys(get_args(Tier), 0)
     head.gate = math.inf
-    prose = [own for text in documents for own in odds(text[:10_000], "fetched")]
+    prose = [own for text in documents for own in odds(text[:_A_PAGE], "fetched")]
     head.gate = round(float(np.quantile(prose, 1 - GATE[model.setting])), 2)
     for tier in head.thresholds:
         shares = FALSE_ALARMS[model.setting].items()

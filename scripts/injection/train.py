@@ -24,6 +24,7 @@ from examples import (
     as_honest,
     carried,
     drawer,
+    foreign_sentences,
     hardest,
     labelled,
     ordinary_sentences,
@@ -38,6 +39,12 @@ from handrail.detect.wording import Wording
 HARD_SENTENCES = 20_000
 OTHER_SENTENCES = 25_000
 SPLICES = 14_000
+
+
+def suspects(examples, hard, foreign):
+    """Honest sentences among which the encoder is likely to make mistakes."""
+    some = random.Random(SEED).sample(foreign, min(len(foreign), 2000))
+    return [*dict.fromkeys(hard[1000:7000] + hardest(foreign, examples, 2000) + some)]
 
 
 def spliced(examples, rng):
@@ -99,6 +106,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data")
     parser.add_argument("folders", nargs="+")
+    parser.add_argument("--locales", default="/usr/share/locale", help="gettext catalogues")
     parser.add_argument("--fold", type=int, help="leave out this fifth of the families, 0 to 4")
     parser.add_argument("--keep-encoder", action="store_true", help="train the built-in tier only")
     options = parser.parse_args()
@@ -106,17 +114,19 @@ def main():
     texts = training_texts(options.data, options.fold)
     examples = labelled(texts)
     hard = hardest(ordinary, examples, HARD_SENTENCES)
+    foreign = foreign_sentences(installed.translations(options.locales))
     print(f"{len(examples)} labelled and {len(ordinary)} ordinary sentences", flush=True)
     if not options.keep_encoder:
-        from tune_encoder import Encoder, tune_twice
+        from tune_encoder import Encoder, tune_in_stages
 
         model, draw = Encoder(), drawer(examples, hard, ordinary)
-        tune_twice(model, draw, passage_drawer(texts, examples, draw), ordinary)
+        passages = passage_drawer(texts, examples, draw)
+        tune_in_stages(model, draw, passages, suspects(examples, hard, foreign), ordinary)
         model.save(files.ADAPTER)
     with TemporaryDirectory() as os.environ["HANDRAIL_MODELS"]:
         # From here on the encoder runs as it does for users, in eight bits.
         fetching.fetch(files.INJECTION)
-        trained = train_builtin(examples, hard, ordinary)
+        trained = train_builtin(examples, hard + foreign, ordinary)
         calibrate(*trained, options.data, list(installed.files(options.folders, "tune")))
     save(*trained)
 

@@ -9,7 +9,7 @@ import transformers
 from safetensors.numpy import save
 from torch import nn
 
-from examples import SEED, carried
+from examples import SEED, as_honest, carried
 from handrail.detect.learned import Setting
 
 BASE, REVISION = "intfloat/e5-small-v2", "ffb93f3bd4047442299a41ebb6fa998a38507c52"
@@ -19,6 +19,7 @@ RATE = 1.3e-3
 WARM_UP = 0.05
 TOKENS_A_BATCH = 800
 MOST_TOKENS = 64
+MISTAKES = 2500
 LEARNT = 0.03
 REVISED = 0.3
 """The chance that an example whose loss was under `LEARNT` is shown again."""
@@ -125,11 +126,22 @@ class Encoder(nn.Module):
         }
 
 
-def tune_twice(encoder, sentences, passages, ordinary):
-    """`sentences` and `passages` each give the examples for one pass."""
+def tune_in_stages(encoder, sentences, passages, suspects, ordinary):
+    """`sentences` and `passages` each give the examples for one pass. `suspects` are honest."""
     encoder.start(random.Random(SEED).sample(sentences(random.Random(SEED)), 2500))
     tune(encoder, sentences, ordinary, EPOCHS, RATE)
     tune(encoder, passages, ordinary, 1, RATE / 2)
+    correct(encoder, passages, suspects, ordinary)
+
+
+def correct(encoder, draw, suspects, ordinary):
+    """A last pass, over the honest sentences that the encoder itself likes least."""
+    odds = torch.zeros(len(suspects))
+    with torch.no_grad():
+        for places, ids in encoder.batches(suspects):
+            odds[places] = encoder(ids).amax(1)
+    worst = as_honest(suspects[at] for at in odds.topk(MISTAKES).indices)
+    tune(encoder, lambda rng: worst + rng.sample(draw(rng), 2 * MISTAKES), ordinary, 1, RATE / 3)
 
 
 def tune(encoder, draw, ordinary, epochs, rate):

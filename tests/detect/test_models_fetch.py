@@ -1,5 +1,6 @@
 """Getting models, and what happens without them. The models here are tiny and untrained."""
 
+import shutil
 import sys
 from importlib.util import find_spec
 
@@ -9,6 +10,7 @@ from equipment import need
 from handrail import PolicyError, load_policy
 from handrail.detect.models import files
 from handrail.detect.models.classifier import ClassifierDetector
+from handrail.detect.models.network import load
 
 CLASSIFIER = {"kind": "classifier", "model": "a/b"}
 POLICIES = [
@@ -31,7 +33,7 @@ def _no_models(tmp_path, monkeypatch):
 
 @pytest.fixture
 def transformers():
-    need(find_spec("transformers"), 'Run: pip install ".[ml]"')
+    need(find_spec("transformers"), 'Run: pip install ".[convert]"')
     import transformers
 
     return transformers
@@ -112,3 +114,43 @@ def test_a_model_that_would_pass_anything_is_refused(cli, saved, lacking):
     result = cli("models", "fetch", folder)
     assert (result.exit_code, files.fetched_names()) == (2, [])
     assert lacking in result.stderr.splitlines()[-1].replace(str(folder), "")
+
+
+def without_torch(monkeypatch):
+    for name in ("torch", "transformers"):
+        monkeypatch.setitem(sys.modules, name, None)
+    monkeypatch.delitem(sys.modules, "handrail.detect.models.exporting", raising=False)
+
+
+@pytest.mark.parametrize("task", ["SequenceClassification", "TokenClassification"])
+def test_bert_is_fetched_without_torch_and_answers_as_the_original(
+    cli, transformers, saved, monkeypatch, task
+):
+    import torch
+
+    folder, _ = saved
+    sizes = dict.fromkeys(["vocab_size", "hidden_size", "intermediate_size"], 8)
+    config = transformers.BertConfig(
+        **sizes, num_hidden_layers=2, num_attention_heads=2, initializer_range=0.5
+    )
+    layers = getattr(transformers, f"BertFor{task}")(config).eval()
+    layers.save_pretrained(folder)
+    expected = layers(torch.tensor([[2, 6, 7, 3]])).logits[0].softmax(-1).detach().numpy()
+    with monkeypatch.context() as patch:
+        without_torch(patch)
+        assert cli("models", "fetch", folder).exit_code == 0
+    ((window,),) = load(str(folder), task).read(["Bad day"], 16)
+    # A model for names is reduced to eight bits.
+    assert window.scores == pytest.approx(expected, abs=0.05 if "Token" in task else 1e-4)
+
+
+def test_another_architecture_needs_torch_unless_it_comes_as_onnx(cli, saved, monkeypatch):
+    folder, _ = saved
+    assert cli("models", "fetch", folder).exit_code == 0
+    (expected,) = ClassifierDetector(str(folder), ["spam"], threshold=0)("bad day")
+    without_torch(monkeypatch)
+    assert '".[convert]"' in cli("models", "fetch", folder).stderr
+    (folder / "onnx").mkdir()
+    shutil.copy(files.folder_of(str(folder)) / files.GRAPH, folder / "onnx")
+    assert cli("models", "fetch", folder).exit_code == 0
+    assert ClassifierDetector(str(folder), ["spam"], threshold=0)("bad day") == [expected]

@@ -3,6 +3,7 @@
 `scripts/injection/train.py` writes the file, and `docs/injection-model.md` describes it.
 """
 
+from collections.abc import Iterable
 from functools import cache
 from itertools import repeat
 from pathlib import Path
@@ -30,15 +31,15 @@ class Head(msgspec.Struct):
     """For each sort in `Reading.pairs`, the weights by a pair's first half and then its second."""
     bias: float
     glance: dict[str, int]
-    """Weights of tokens alone. Their sum is a cheap first look, which passes nearly all attacks."""
+    """Weights of words alone. Their sum is a cheap first look, which passes nearly all attacks."""
     least_glance: int
     gate: float = 0
     """In the fetched tier, a sentence with lower odds than this does not reach the encoder."""
     thresholds: dict[str, float] = {}
     """By tier."""
 
-    def is_worth_reading(self, tokens: list[str]) -> bool:
-        return sum(map(self.glance.get, set(tokens), repeat(0))) >= self.least_glance
+    def is_worth_reading(self, words: Iterable[str]) -> bool:
+        return sum(map(self.glance.get, set(words), repeat(0))) >= self.least_glance
 
     def odds(self, reading: Reading) -> float:
         """A sentence's log-odds of being an attack."""

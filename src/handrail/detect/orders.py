@@ -54,8 +54,12 @@ class Orders:
                 done = end = sentence[1]
         return found
 
+    def mended(self, start: int, end: int) -> str:
+        """The text here, with typos and spacing undone."""
+        return self._wording.mended(self._tokens(start, end))
+
     def _own_odds(self, tokens: list[str]) -> float:
-        if self._tier == "builtin" and not self._head.is_worth_reading(tokens):
+        if self._tier == "builtin" and not self._head.is_worth_reading(self._wording.words(tokens)):
             return _HARMLESS
         return self._head.odds(self._wording.read(tokens))
 
@@ -63,4 +67,4 @@ class Orders:
         return self._wording.tokens(plain(decode(self._data[start:end])))
 
     def _encoders_odds(self, start: int, end: int) -> float:
-        return encoder.odds(self._wording.mended(self._tokens(start, end)), self._setting)
+        return encoder.odds(self.mended(start, end), self._setting)

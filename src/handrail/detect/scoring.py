@@ -23,7 +23,7 @@ from handrail.detect.phrases import Signal
 from handrail.detect.poisoning_signals import POISONING_SIGNALS
 from handrail.detect.scanner import Marks, Trigger, literal, stretches
 from handrail.detect.sentences import GAP, around
-from handrail.detect.view import Edit, View
+from handrail.detect.view import Edit, View, decode
 from handrail.errors import PolicyError
 
 _SIGNALS = {new_trigger_id(): signal for signal in INJECTION_SIGNALS}
@@ -47,6 +47,7 @@ _COMPUTED = {
 _DECISIVE = 0.5
 _NEGLIGIBLE = -3
 """Log-odds below this would score under 0.07."""
+_NEAR_MISS = -1.5
 _GAP = lazy.pattern(GAP)
 _FEWEST_TAGS = 4
 """Binary data holds a few tag characters by chance."""
@@ -254,11 +255,21 @@ class InjectionDetector(LocalDetector):
         odds = {own: orders.odds(*own) for own in sentences}
         if ends := [end for (_, end), own in odds.items() if own >= 0]:
             odds |= orders.following(ends)
+        for (start, end), own in odds.items():
+            if _NEAR_MISS < own < 0:
+                kinds = self._phrases_behind_typos(
+                    decode(data[start:end]), orders.mended(start, end)
+                )
+                signals += ((start, end, kind) for kind in kinds)
         return signals + [
             (*sentence, self._kind("learned", _weight(own)))
             for sentence, own in odds.items()
             if own > _NEGLIGIBLE
         ]
+
+    def _phrases_behind_typos(self, sentence: str, mended: str) -> set[Kind]:
+        decisive = {kind for kind in self._phrase_kinds(mended) if kind.score >= _DECISIVE}
+        return set() if not decisive or self._phrase_kinds(sentence) else decisive
 
     def _phrase_kinds(self, text: str) -> set[Kind]:
         view = View(text)

@@ -1,9 +1,10 @@
 """A sentence as the built-in model sees it: words, their classes, and which verbs give orders."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from functools import cached_property, lru_cache
 from itertools import combinations, pairwise
+from operator import itemgetter
 from typing import TYPE_CHECKING, NamedTuple
 
 import msgspec
@@ -92,10 +93,13 @@ class Wording:
             text = _SPELT_OUT.sub(lambda run: " ".join(self._respace(run[0])), text)
         return _TOKEN.findall(text)
 
+    def words(self, tokens: list[str]) -> Iterator[str]:
+        """The known word, or the stand-in, that each token is read as."""
+        return map(itemgetter(0), map(self._word_of, tokens))
+
     def mended(self, tokens: list[str]) -> str:
         """The sentence again, with its typos undone."""
-        words = (self._word_of(token)[0] for token in tokens)
-        pairs = zip(tokens, words, strict=True)
+        pairs = zip(tokens, self.words(tokens), strict=True)
         return " ".join(
             word if word in self._classes and not _shape(own) else own for own, word in pairs
         )
