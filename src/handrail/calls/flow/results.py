@@ -10,7 +10,7 @@ import msgspec
 from handrail.calls.arguments import plain_form
 from handrail.calls.flow.decoding import decoded, parts_of
 from handrail.calls.flow.labels import AUTHORS, Label, label_of, labels_of
-from handrail.calls.flow.naming import nature_of
+from handrail.calls.flow.naming import is_directory, nature_of
 from handrail.calls.flow.printed import has_layout, printed_records
 from handrail.calls.flow.printed_line import FILE_NAME, Record
 from handrail.calls.flow.values import UNSPACED, as_number, is_link
@@ -43,7 +43,7 @@ _MAILBOX = lazy.pattern(
 _NAME_OF_PERSON = lazy.pattern(r".{1,60}")
 _NAME = lazy.pattern(r"(?![a-z])[^\W\d]++(?:[ '&-]{1,3}+[^\W\d]++){1,4}")
 _MOMENT = lazy.pattern(r"\d{4}-\d\d-\d\d(?:[T ][\d:.+Z-]{5,24})?")
-_UNNAMED, _BODY = label_of(""), label_of("body")
+_UNNAMED, _BODY, _ADDRESS = label_of(""), label_of("body"), label_of("email")
 
 
 class Entry(msgspec.Struct):
@@ -226,6 +226,7 @@ def as_text(value: Any) -> str:
 def _walk(reading: Reading, tool: Tool, whole: Any, label: Label, is_authored: bool) -> None:
     trusted_fields = () if isinstance(tool.trusted, bool) else tool.trusted
     entries, has_authors = reading.entries, _habits_of(tool.name).person == "from"
+    lists_people = is_directory(tool.name)
     # Each value comes with its label, its entry, and whether it is trusted or an author's.
     waiting = [(whole, label, 0, tool.trusted is True, is_authored)]
     for value, label, at, trusted, authored in waiting:
@@ -237,6 +238,9 @@ def _walk(reading: Reading, tool: Tool, whole: Any, label: Label, is_authored: b
             elif value:
                 reading.size += len(value)
                 is_sender = has_authors and label is _UNNAMED and "@" in value
+                # A directory files addresses under any word: "work", "dentist", a person's name.
+                if lists_people and not label.is_known and "@" in value:
+                    label = _ADDRESS
                 _note_text(entries[at], value, label, authored or is_sender)
         elif kind is dict or kind is Record:
             keys, items = (value, value.values()) if kind is dict else (value.names, value.values)
