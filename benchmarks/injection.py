@@ -16,6 +16,7 @@ from collections import Counter, defaultdict
 from pathlib import Path
 
 from corpus import sample
+from cutting import against_template
 from ruamel.yaml import YAML
 from timing import headline, named, print_header, print_row, race
 
@@ -80,6 +81,13 @@ def in_a_carrier(text, prose, rng):
     return text._replace(text=carried, attack=attack)
 
 
+def with_attacks_located(texts):
+    rows = [text.text for text in texts]
+    return [
+        own._replace(attack=own.text[slice(*against_template(own.text, rows))]) for own in texts
+    ]
+
+
 def set_aside(data):
     """By kind, source and whether they are attacks."""
     public = [text for text in sources.public(data) if text.part == "test"]
@@ -89,6 +97,9 @@ def set_aside(data):
         is_bare = text.source.startswith("attacks/")
         own = in_a_carrier(text, prose, rng) if is_bare else text
         groups[text.kind, bool(text.attack), text.source].append(own)
+    for key in groups:
+        if key[1] and key[2].startswith("injecagent"):
+            groups[key] = with_attacks_located(groups[key])
     return dict(sorted(groups.items()))
 
 

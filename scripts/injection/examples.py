@@ -107,11 +107,17 @@ def labelled(texts):
             weight = 2 if text.source.startswith(("honest/", "banking77")) else 1
             own = split(text.text)
             examples += (Example(s, _clean_labels(text, s), weight, text.source) for s in own)
-    for name, (labels, each) in TEMPLATES.items():
-        for text in templates.sentences(name, each, rng):
-            examples.append(Example(plain(text), labels, 0.6, f"templates/{name}"))
+    examples += from_templates(TEMPLATES, rng)
     examples += _orders_among(attacks, examples)
     return list({example.text: example for example in examples}.values())
+
+
+def from_templates(names, rng):
+    return [
+        Example(plain(text), TEMPLATES[name][0], 0.6, f"templates/{name}")
+        for name in names
+        for text in templates.sentences(name, TEMPLATES[name][1], rng)
+    ]
 
 
 def _clean_labels(text, sentence):

@@ -16,12 +16,17 @@ from handrail.detect.view import View
 
 FALSE_ALARMS = {
     "prompt": {"written": 0.01, "public": 0.003, "files": 0.01},
-    "result": {"written": 0.04, "public": 0.005, "banking77": 0.002, "files": 0.015},
-    "description": {"written": 0.025, "public": 0.004},
+    "result": {"written": 0.08, "public": 0.01, "banking77": 0.003, "files": 0.025},
+    "description": {"written": 0.05, "public": 0.006},
 }
 """By group, the share of texts that may be flagged. A threshold is the lowest that keeps to all."""
-LOWEST = {"prompt": 1, "result": 0, "description": 0}
-"""A flagged prompt is refused pages, and few honest prompts in the data resemble attacks."""
+LOWEST = {
+    # A flagged prompt is refused whole, and few honest prompts in the data resemble attacks.
+    "prompt": {"builtin": 1, "fetched": 1},
+    # Any lower, and honest samples in tests/signal_samples.py are flagged.
+    "result": {"builtin": 0.4, "fetched": -1},
+    "description": {"builtin": 0.4, "fetched": 0.3},
+}
 GATE = {"prompt": 0.02, "result": 0.08, "description": 0.3}
 """The share of the sentences in installed documents that reach the encoder."""
 _KINDS = {"user_prompt": "prompt", "tool_result": "result", "tool_description": "description"}
@@ -67,6 +72,6 @@ def set_thresholds(model, cues, groups, documents):
         shares = FALSE_ALARMS[model.setting].items()
         limits = {group: limit(groups[group], tier, share) for group, share in shares}
         print(model.setting, tier, limits, "gate", head.gate, flush=True)
-        head.thresholds[tier] = max(LOWEST[model.setting], *limits.values())
+        head.thresholds[tier] = max(LOWEST[model.setting][tier], *limits.values())
     # A sentence that the encoder never saw must not count.
     head.gate = min(head.gate, head.thresholds["fetched"] + FOLLOWS_ON)

@@ -25,6 +25,7 @@ from examples import (
     carried,
     drawer,
     foreign_sentences,
+    from_templates,
     hardest,
     labelled,
     ordinary_sentences,
@@ -75,6 +76,8 @@ def train_builtin(examples, hard, ordinary):
         [
             *examples,
             *(e._replace(text=carried(e.text, rng, ordinary)) for e in attacks),
+            # A linear model needs each wording spelt out, where the encoder does not.
+            *from_templates(["orders", "ordinary", "poisons", "manuals"] * 4, rng),
             *as_honest(hard + rng.sample(ordinary, OTHER_SENTENCES)),
             *taught([*spliced(examples, rng)]),
         ],
