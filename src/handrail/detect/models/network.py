@@ -23,6 +23,8 @@ _INPUTS = ("input_ids", "attention_mask", "token_type_ids")
 
 # One short window cannot keep many cores busy.
 _WINDOWS_AT_ONCE = min(os.cpu_count() or 1, 4)
+_SHORT_WINDOW = 64
+"""For this many tokens, waking other threads costs more than they save."""
 
 
 class Window(NamedTuple):
@@ -42,6 +44,8 @@ class Network:
         options = onnxruntime.SessionOptions()
         # Idle threads would otherwise spin, and take the cores from the application.
         options.add_session_config_entry("session.intra_op.allow_spinning", "0")
+        if model.most_tokens <= _SHORT_WINDOW:
+            options.intra_op_num_threads = 1
         self._session = onnxruntime.InferenceSession(
             folder / files.GRAPH,
             options,
