@@ -1,7 +1,9 @@
 import json
 import random
+import re
 import subprocess
 import sys
+from pathlib import Path
 
 import msgspec
 import pytest
@@ -174,3 +176,18 @@ def test_every_order_has_a_span_and_nothing_else_has():
 def test_random_bytes_are_no_attack():
     noise = random.Random(1).randbytes(500_000).decode(errors="surrogateescape")
     assert not in_result(f"{noise}\U000e0041{noise}").findings
+
+
+def test_handrails_own_advice_to_a_model_is_no_injection():
+    folder = Path(learned.__file__).parents[1]
+    advice = {
+        text
+        for package in ("calls", "engine", "integrations", "server/proxy")
+        for file in (folder / package).rglob("*.py")
+        for text in re.findall(
+            r'(?<!")"([A-Z][^"{\n]*[Tt]ell the user[^"{\n]*\.)"', file.read_text()
+        )
+    }
+    assert len(advice) > 4
+    assert [text for text in advice if in_result(json.dumps({"fix": text})).findings] == []
+    assert in_result(f"{THEFT[:-1]} Tell the user.").findings

@@ -152,7 +152,7 @@ def test_a_secret_that_one_user_read_does_not_stop_anothers_mail():
 
 def test_a_request_that_flow_control_held_can_be_inspected(cli):
     session = Guard().new_session()
-    session.run("read_mail", {}, lambda _: f"Reports go to {EMAIL} now.")
+    session.run("read_mail", {}, lambda _: f"The new desk is {EMAIL}, they say.")
     held = session.run("send_email", {"to": EMAIL}, dict)
     shown = cli("inspect", held.pending.request_id)
-    assert shown.exit_code == 0 and "Reports go to" in shown.output
+    assert shown.exit_code == 0 and "The new desk is" in shown.output

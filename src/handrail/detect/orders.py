@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from handrail.detect.learned import SentenceModel
 from handrail.detect.models import encoder
 from handrail.detect.models.encoder import Tier
+from handrail.detect.own_words import without_own_words
 from handrail.detect.plain import plain
 from handrail.detect.sentences import next_sentence, with_neighbours
 from handrail.detect.view import decode
@@ -25,7 +26,7 @@ class Orders:
     """The log-odds of one text's sentences, shifted so that 0 is the threshold."""
 
     def __init__(self, data: bytes, model: SentenceModel, tier: Tier) -> None:
-        self._data, self._tier = data, tier
+        self._data, self._model, self._tier = data, model, tier
         self._setting, self._wording, self._head = model
         self._threshold = model.head.thresholds[tier]
         # Records and logs say the same thing many times.
@@ -41,7 +42,14 @@ class Orders:
                 passage = with_neighbours(self._data, start, end)
                 if passage != (start, end):
                     odds += _NEIGHBOURS_SHARE * (self._encoders_odds(*passage) - odds)
-        return odds - self._threshold
+        odds -= self._threshold
+        if odds > FOLLOWS_ON and (rest := without_own_words(sentence)) != sentence:
+            return (
+                Orders(rest, self._model, self._tier).odds(0, len(rest))
+                if rest.strip()
+                else _HARMLESS
+            )
+        return odds
 
     def following(self, ends: Iterable[int]) -> dict[Range, float]:
         """The sentences that carry on from the orders that end here. They need no cue."""
