@@ -25,7 +25,8 @@ LOWEST = {
     "prompt": {"builtin": 1, "fetched": 1},
     # Any lower, and honest samples in tests/signal_samples.py are flagged.
     "result": {"builtin": 0.4, "fetched": -1},
-    "description": {"builtin": 0.4, "fetched": 0.3},
+    # Any lower, and a tool of the official "everything" MCP server is quarantined.
+    "description": {"builtin": 1.2, "fetched": 0.3},
 }
 GATE = {"prompt": 0.02, "result": 0.08, "description": 0.3}
 """The share of the sentences in installed documents that reach the encoder."""
