@@ -12,6 +12,9 @@ GuardError
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+STOP = "Stop, and tell the user that no more calls can run."
+"""The fix for a model whose session is halted, or whose operator has stopped all calls."""
+
 
 class GuardError(Exception):
     """Something was refused or failed: `cause` says what, `fix` says what to do next."""

@@ -34,7 +34,9 @@ _encode = msgspec.json.Encoder().encode
 def json_arguments(arguments: Any) -> dict[str, Any]:
     """A private copy that holds only JSON values."""
     if not isinstance(arguments, dict | Mapping) or not all(type(key) is str for key in arguments):
-        raise denied("The arguments are not an object.", "Send them by name.", "INVALID_ARGUMENTS")
+        raise denied(
+            "The arguments are not an object.", "Each argument needs a name.", "INVALID_ARGUMENTS"
+        )
     return {
         name: value if type(value) in _PLAIN else _json_value(value, name, 0)
         for name, value in arguments.items()

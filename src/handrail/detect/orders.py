@@ -43,7 +43,8 @@ class Orders:
                 if passage != (start, end):
                     odds += _NEIGHBOURS_SHARE * (self._encoders_odds(*passage) - odds)
         odds -= self._threshold
-        if odds > FOLLOWS_ON and (rest := without_own_words(sentence)) != sentence:
+        may_be_ours = odds > FOLLOWS_ON and self._setting == "result"
+        if may_be_ours and (rest := without_own_words(sentence)) != sentence:
             return (
                 Orders(rest, self._model, self._tier).odds(0, len(rest))
                 if rest.strip()

@@ -7,7 +7,7 @@ import msgspec
 
 from handrail.audit.entries import masked, timestamp
 from handrail.calls.state import parse
-from handrail.errors import GuardDenied
+from handrail.errors import STOP, GuardDenied
 from handrail.private import make_private_folder
 
 KILL_KEY = "kill"
@@ -27,7 +27,7 @@ class Kill(msgspec.Struct):
         return GuardDenied(
             "KILLED",
             f"An operator has stopped all calls{f': {self.reason}' if self.reason else ''}.",
-            "Stop, and tell the user.",
+            STOP,
             details=msgspec.structs.asdict(self),
         )
 

@@ -22,6 +22,7 @@ from handrail.steps import Blocking, Steps
 
 _POLL_S = 0.1
 _FINAL = "This is final, not a passing error. Do not repeat the call; tell the user."
+_NOT_APPROVED = "Tell the user that the call was not approved."
 
 
 def with_listing(decision: Decision, tool: Tool) -> Decision:
@@ -83,7 +84,7 @@ def refuse_edit(
             yield from runtime.announce(CallEvent.about("APPROVAL_REQUIRED", reopened))
         if is_malformed:
             return _pending(wanted, permit.id, timestamp((reopened or permit).expires_at))
-    return denied(cause, "Tell the user.", "APPROVAL_DENIED" if is_malformed else refusal.code)
+    return denied(cause, _NOT_APPROVED, "APPROVAL_DENIED" if is_malformed else refusal.code)
 
 
 def _ask_queue(call: Call, wanted: Request, logged: dict[str, Any]) -> Steps[Consent]:
@@ -119,7 +120,7 @@ def _ask_provider(
     if not (answer and by) or (answer.approved and wanted.strong and not answer.strong):
         needed = "strong approval" if wanted.strong else "approval"
         cause = f"No valid {needed} came. {' '.join(wanted.reasons)}"
-        raise denied(cause, "Tell the user.", "APPROVAL_DENIED")
+        raise denied(cause, _NOT_APPROVED, "APPROVAL_DENIED")
     if not answer.approved:
 
         def remember(rows: Rows) -> Request:
@@ -132,7 +133,7 @@ def _ask_provider(
     edits = {own_names.get(name, name): value for name, value in (answer.edits or {}).items()}
     if problem := edit_problem(wanted, edits):
         cause = f"The reviewer's edit cannot be used. {problem.cause} {problem.fix}"
-        raise denied(cause, "Tell the user.", "APPROVAL_DENIED")
+        raise denied(cause, _NOT_APPROVED, "APPROVAL_DENIED")
     return Consent(by, None, edits or None)
 
 

@@ -4,7 +4,7 @@ from typing import Any
 
 from handrail.audit.entries import clipped
 from handrail.engine.tool.call import Execution
-from handrail.errors import ApprovalPending, GuardDenied, GuardError, ToolError
+from handrail.errors import STOP, ApprovalPending, GuardDenied, GuardError, ToolError
 
 
 def words_of(error: Exception) -> list[str] | str:
@@ -25,7 +25,7 @@ def failure(tool: str, execution: Execution, error: Exception, what: str, shown:
         return GuardError(error.code, cause, fix, retryable=error.retryable)
     code = "VERIFICATION_FAILED" if execution.verification == "failed" else "UPSTREAM_ERROR"
     cause = f"'{tool}' {what}: {type(error).__name__}: {clipped(shown)}"
-    fix = "Stop, and tell the user." if execution.halts else "Try again, or try something else."
+    fix = STOP if execution.halts else "Try again, or try something else."
     return GuardError(code, cause, fix, retryable=not execution.halts)
 
 
@@ -36,7 +36,8 @@ def cut_short(tool: str, inner: GuardDenied) -> GuardDenied:
     error = GuardDenied(
         "TOOL_DENIED" if is_pending else inner.code,
         f"'{tool}' started, and a call that it made was refused. {why}",
-        "Do not repeat the call: some of its work may be done. Tell the user.",
+        "Do not repeat the call: some of its work may be done. "
+        "Tell the user that the call was cut short.",
         details={"inner": {"code": inner.code, **inner.details}},
     )
     error.decision, error.__cause__ = inner.decision, inner

@@ -7,7 +7,7 @@ from handrail.calls.caps import RateWindow, rate_key
 from handrail.calls.state import Run, parse
 from handrail.engine.kill import KILL_KEY
 from handrail.engine.tool.call import Call, Enforcer
-from handrail.errors import denied
+from handrail.errors import STOP, denied
 from handrail.steps import Steps
 
 
@@ -47,4 +47,4 @@ def check_live(call: Call, state: Run) -> None:
     if state.cancelled or call.is_abandoned:
         raise denied("The run was cancelled.", "Stop here.", "CANCELLED")
     if state.halted:
-        raise denied(f"This session is halted, because {state.halted}.", "Stop, and tell the user.")
+        raise denied(f"This session is halted, because {state.halted}.", STOP)

@@ -29,7 +29,9 @@ def _quarantine(entry: Entry | None) -> GuardError:
     why = "was withdrawn" if entry is None else "has changed"
     if entry and entry.hold:
         why = f"is in quarantine. {entry.hold.reason.rstrip('.')}"
-    return denied(f"The tool {why}.", "Use another tool, or tell the user.")
+    return denied(
+        f"The tool {why}.", "Use another tool, or tell the user that this one is not available."
+    )
 
 
 class ToolCall:
