@@ -6,6 +6,7 @@ from functools import lru_cache
 from typing import Any, cast
 
 import msgspec
+from msgspec.structs import replace
 
 from handrail.content.exemptions import Exemptions
 from handrail.content.reader import Reader
@@ -83,11 +84,7 @@ class Plan:
                 sources=rule.match.sources,
                 when=rule.when,
                 detectors=detectors,
-                local=[
-                    local.setdefault(d, len(local))
-                    for d in detectors
-                    if isinstance(d, LocalDetector)
-                ],
+                local=_places(detectors, local),
                 custom=[d for d in detectors if isinstance(d, CustomDetector | ModelDetector)],
                 tiers=tiers_of(detectors),
             )
@@ -102,7 +99,17 @@ class Plan:
         """The same plan for some of its rules, or for changed copies of them."""
         narrowed = copy(self)
         narrowed.rules = rules
+        if self.reader.is_slow:
+            # The slow detector may belong to a rule that was left out.
+            local: dict[LocalDetector, int] = {}
+            narrowed.rules = [replace(own, local=_places(own.detectors, local)) for own in rules]
+            narrowed.reader = _reader(tuple(local), self.exemptions)
         return narrowed
+
+
+def _places(detectors: Iterable[Detector], local: dict[LocalDetector, int]) -> list[int]:
+    """Where the local ones among `detectors` are in `local`, which gains those that are new."""
+    return [local.setdefault(d, len(local)) for d in detectors if isinstance(d, LocalDetector)]
 
 
 @lru_cache(maxsize=32)

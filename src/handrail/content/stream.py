@@ -140,8 +140,10 @@ class StreamGate:
                 context = context.lstrip(SKIP_LINE)
         offset = len(context)
         seen = Segment(context + (text if self._lookback else piece), self._source)
+        reader = self._plan.reader
+        # A slow reader is left to `judge`, which keeps it off the event loop.
         if self._plan.needs_findings and not (
-            self._echoes or self._labelled or self._late_plan or self._plan.reader.read(seen)
+            self._echoes or self._labelled or self._late_plan or reader.is_slow or reader.read(seen)
         ):
             self._context, self._line, self._passed = context_of(seen.text), line, piece
             return self._restorer.restore(piece) if self._restorer else piece

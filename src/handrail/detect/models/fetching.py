@@ -47,6 +47,7 @@ def fetch(name: str) -> Model:
             model = _injection(folder) if name == files.INJECTION else _classifier(name, folder)
             # A graph that cannot answer must fail here, and not in a scan.
             Network(model, folder).sample_scores()
+        model = msgspec.structs.replace(model, size=files.size_of(folder))
         (folder / files.MANIFEST).write_bytes(msgspec.json.encode(model))
         shutil.rmtree(files.folder_of(name), ignore_errors=True)
         folder.rename(files.folder_of(name))

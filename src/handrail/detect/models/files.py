@@ -35,6 +35,8 @@ class Model(msgspec.Struct, frozen=True):
     most_tokens: int
     adapter: int = 0
     """The checksum of the adapter that was merged in, if one was."""
+    size: int = 0
+    """The bytes in its graph and tokenizer, if they were counted when it was fetched."""
 
 
 def home() -> Path:
@@ -52,11 +54,20 @@ def fetched_names() -> list[str]:
 
 def manifest_of(name: str) -> Model:
     try:
-        return msgspec.json.decode((folder_of(name) / MANIFEST).read_bytes(), type=Model)
+        model = msgspec.json.decode((folder_of(name) / MANIFEST).read_bytes(), type=Model)
     except FileNotFoundError:
         raise unusable(name, "has not been fetched") from None
     except (OSError, ValueError):
         raise unusable(name, "has a manifest that is damaged, or from a newer Handrail") from None
+    if model.size and model.size != size_of(folder_of(name)):
+        raise unusable(name, "is damaged (a file is missing or has the wrong size)")
+    return model
+
+
+def size_of(folder: Path) -> int:
+    """It shows a copy that was cut short, at far less cost than loading the model."""
+    parts = (folder / GRAPH, folder / TOKENIZER)
+    return sum(part.stat().st_size for part in parts if part.is_file())
 
 
 @cache
