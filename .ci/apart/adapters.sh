@@ -8,5 +8,5 @@ fi
 "$python312" -m venv "$scratch/vercel"
 "$scratch/vercel/bin/pip" install -q ".[postgres,vercel]" "ai[openai]" hypothesis pytest pytest-timeout
 HANDRAIL_TEST_VERCEL=1 "$scratch/vercel/bin/pytest" -q tests/integrations/framework/test_adapters.py \
-  tests/integrations/framework/test_examples.py tests/scenarios/test_every_host.py \
+  tests/integrations/framework/test_examples.py tests/scenarios \
   -k "vercel or new_process"

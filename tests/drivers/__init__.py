@@ -31,6 +31,10 @@ DRIVERS = {
     "mcp-legacy": ("on_mcp.LegacyMcp", "mcp"),
     "claude-agent": ("on_claude_agent.ClaudeAgent", "claude_agent_sdk"),
 }
+# `ai` needs Python 3.12, and has an environment of its own there.
+RUNNABLE = [
+    n for n in DRIVERS if (n == "vercel") == (os.environ.get("HANDRAIL_TEST_VERCEL") == "1")
+]
 
 
 class Turn(NamedTuple):

@@ -13,7 +13,7 @@ from pathlib import Path
 
 import httpx2
 import openai
-from drivers import DRIVERS, Driver, driver_for
+from drivers import DRIVERS, RUNNABLE, Driver, driver_for
 from drivers.scripted import shop
 from equipment import need
 
@@ -380,6 +380,8 @@ HOSTS = {
     "proxy": Proxy,
     "hook": Hook,
 }
+if "vercel" not in RUNNABLE:
+    del HOSTS["vercel"]
 
 
 def write_policy(host, state):

@@ -9,7 +9,7 @@ from importlib.util import find_spec
 from pathlib import Path
 
 import pytest
-from drivers import DRIVERS, driver_for
+from drivers import DRIVERS, RUNNABLE, driver_for
 from drivers.scripted import following, placeholder, sent, shop
 from equipment import need
 from ruamel.yaml import YAML
@@ -22,9 +22,7 @@ TOKEN = "ghp_" + "a1B2c3D4e5F6g7H8i9J0k1L2m3N4o5P6q7R8"
 ANA = "ana@example.com"
 MAIL_ANA = ("send_email", {"to": ANA, "body": "Hello"})
 RECOMMENDED = YAML(typ="safe").load(STARTERS / "recommended.yaml")
-# `ai` needs Python 3.12, and has an environment of its own there.
-NAMES = [n for n in DRIVERS if (n == "vercel") == (os.environ.get("HANDRAIL_TEST_VERCEL") == "1")]
-WITH_MODEL = [name for name in NAMES if not name.startswith(("mcp", "claude"))]
+WITH_MODEL = [name for name in RUNNABLE if not name.startswith(("mcp", "claude"))]
 
 
 def guard_with(**keys):
@@ -67,7 +65,7 @@ class Stage:
         return json.dumps(self.provider.last)
 
 
-@pytest.fixture(params=NAMES)
+@pytest.fixture(params=RUNNABLE)
 def stage(request, provider):
     return Stage(request.param, provider)
 
@@ -227,7 +225,7 @@ def test_a_run_resumes_in_a_new_process(provider, tmp_path, monkeypatch):
         lambda seen: ("send_email", {"to": placeholder(seen), "body": "Hello"}),
         lambda seen: f"I wrote to {placeholder(seen)}.",
     )
-    for name in NAMES:
+    for name in RUNNABLE:
         (tmp_path / name).mkdir()
         monkeypatch.chdir(tmp_path / name)
         guard, to = guard_with(approval={"tools": ["*send_email"]}), name.replace("-", "_")
@@ -237,11 +235,11 @@ def test_a_run_resumes_in_a_new_process(provider, tmp_path, monkeypatch):
         map(str, (Path(__file__).parents[2], Path(handrail.__file__).parents[1]))
     )
     subprocess.run(
-        [sys.executable, "-m", "drivers.resume", provider.url, *(tmp_path / n for n in NAMES)],
+        [sys.executable, "-m", "drivers.resume", provider.url, *(tmp_path / n for n in RUNNABLE)],
         check=True,
         env=os.environ | {"PYTHONPATH": paths},
     )
-    for name in NAMES:
+    for name in RUNNABLE:
         monkeypatch.chdir(tmp_path / name)
         to = f"{name.replace('-', '_')}@example.com"
         assert (Path("answer").read_text(), sent()) == (f"I wrote to {to}.", [to])

@@ -11,13 +11,13 @@ from importlib.util import find_spec
 from pathlib import Path
 
 import pytest
-from drivers import QUIET
+from drivers import QUIET, RUNNABLE
 from drivers.scripted import following, sent
 from equipment import need
 
 import handrail
 from handrail.extras import MissingExtra
-from integrations.framework.test_adapters import ANA, NAMES, TOKEN, entries, outcomes
+from integrations.framework.test_adapters import ANA, TOKEN, entries, outcomes
 
 EXAMPLES = Path(__file__).parents[3] / "examples"
 SOURCES = os.pathsep.join(
@@ -38,7 +38,7 @@ def test_an_example_is_short(file):
     assert len((EXAMPLES / file).read_text().splitlines()) < 40
 
 
-@pytest.mark.parametrize("file", [file for name, file in AGENTS.items() if name in NAMES])
+@pytest.mark.parametrize("file", [file for name, file in AGENTS.items() if name in RUNNABLE])
 def test_an_example_agent_runs(file, provider, monkeypatch, capsys):
     own = {"OPENAI_BASE_URL": f"{provider.url}/v1", "GOOGLE_GEMINI_BASE_URL": provider.url}
     for name, value in (
