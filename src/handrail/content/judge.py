@@ -1,6 +1,9 @@
 """Runs a plan's rules over segments, in order of priority."""
 
+import logging
 from collections.abc import Collection, Mapping, Sequence
+
+from msgspec.structs import replace
 
 from handrail.content.cutting import FileRead, cut_passages
 from handrail.content.masking import mask
@@ -10,6 +13,8 @@ from handrail.content.types import Context, Segment
 from handrail.content.verdict import Firing, Verdict
 from handrail.detect import CustomDetector, Detector, Finding
 from handrail.detect.models.detector import ModelDetector
+from handrail.detect.models.encoder import one_scan
+from handrail.errors import GuardError
 from handrail.steps import Blocking, Steps, settle
 
 _LONGEST_ERROR = 300
@@ -38,7 +43,10 @@ def judge(
     """
     read = plan.reader.recall if remember else plan.reader.read
     if plan.reader.is_slow:
-        readings: list[Reading] = yield Blocking(lambda: list(map(read, segments)))
+        try:
+            readings: list[Reading] = yield Blocking(one_scan()(lambda: list(map(read, segments))))
+        except GuardError as error:
+            return _unread(plan, error, segments)
     else:
         readings = list(map(read, segments))
     if window is not None:
@@ -119,6 +127,15 @@ def failure(rule: PlannedRule, error: Exception, segments: Sequence[Segment]) ->
     summary = f"{type(error).__name__}: {mask(message)}"[:_LONGEST_ERROR]
     finding = Finding("detector_error", "error.detector_unavailable", 0, 0)
     return Firing(rule, "block" if rule.fails_closed else "log", 0, [finding], error=summary)
+
+
+def _unread(plan: Plan, error: GuardError, segments: Sequence[Segment]) -> Verdict:
+    """The rules share one reading, so without it even a rule that only logs must block."""
+    logging.getLogger("handrail").warning("%s", error)
+    rule = next(own for own in plan.rules if own.tiers)
+    verdict = Verdict(plan.stage, [()] * len(segments), [])
+    verdict.add(replace(failure(rule, error, segments), action="block", explained=error))
+    return verdict
 
 
 def _in_scope(rule: PlannedRule, segment: Segment) -> bool:

@@ -9,7 +9,7 @@ from handrail.content.plan import PlannedRule
 from handrail.content.reader import Reading
 from handrail.content.types import Context, Decisive, Hit
 from handrail.detect import Finding
-from handrail.errors import GuardrailCheckFailedError, GuardrailTripwireError
+from handrail.errors import GuardError, GuardrailCheckFailedError, GuardrailTripwireError
 from handrail.policy.content import Action, Stage
 
 SEVERITY: dict[Action, int] = {"allow": 0, "log": 1, "redact": 2, "approve": 3, "block": 4}
@@ -25,6 +25,8 @@ class Firing(msgspec.Struct):
     findings: list[Finding]
     fresh: bool = True
     error: str | None = None
+    explained: GuardError | None = None
+    """The failure itself, if it is Handrail's own and so quotes none of the text."""
 
     @property
     def is_injection(self) -> bool:
@@ -98,6 +100,8 @@ class Verdict(msgspec.Struct):
         if self.refusal.error is not None:
             cause = f"{decisive.message} It failed with {self.refusal.error.partition(':')[0]}."
             fix = f"Repair the check in rule '{decisive.name}', or set its fail_mode to 'open'."
+            if own := self.refusal.explained:
+                cause, fix = own.cause, own.fix
             return GuardrailCheckFailedError(
                 cause, fix, stage=self.stage, guardrail_name=decisive.name
             )

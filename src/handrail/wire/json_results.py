@@ -175,7 +175,12 @@ def _opens_json(text: str) -> bool:
 
 
 def _readers(plans: tuple[Plan, ...]) -> frozenset[Reader] | None:
-    """None if a rule may fire on a value in which these find nothing."""
+    """None if a rule may fire on a value in which these find nothing, or if one is slow.
+
+    Only `judge` may run a slow reader: it has the limit, and keeps it off an event loop.
+    """
+    if any(plan.reader.is_slow for plan in plans):
+        return None
     if any(rule.local and rule.custom for plan in plans for rule in plan.rules):
         return None
     return frozenset(plan.reader for plan in plans)

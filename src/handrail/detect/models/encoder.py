@@ -2,6 +2,9 @@
 
 import logging
 import math
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from functools import cache
 from importlib.util import find_spec
 from pathlib import Path
@@ -10,11 +13,14 @@ from typing import Literal, get_args
 from handrail.detect.models import files
 from handrail.detect.models.detector import Remembered
 from handrail.detect.models.network import load
-from handrail.errors import PolicyError
+from handrail.errors import PolicyError, unreadable
 
 Tier = Literal["builtin", "fetched"]
 TierChoice = Literal["auto", "builtin", "fetched"]
 
+MOST_READ_IN_A_SCAN = 120_000
+"""Characters. Without a limit, a hostile text could outlast the hook's deadline and go unscreened."""
+_left_to_read: ContextVar[float] = ContextVar("left_to_read", default=math.inf)
 _SUREST = 1e-7
 _log = logging.getLogger("handrail")
 
@@ -41,6 +47,25 @@ def odds(text: str, setting: str) -> float:
     return read([text])[0][settings.index(setting)]
 
 
+@contextmanager
+def one_scan() -> Iterator[None]:
+    """Limits how much new text the encoder reads inside it."""
+    token = _left_to_read.set(MOST_READ_IN_A_SCAN)
+    try:
+        yield
+    finally:
+        _left_to_read.reset(token)
+
+
+def _count(sentences: list[str]) -> None:
+    _left_to_read.set(left := _left_to_read.get() - sum(map(len, sentences)))
+    if left < 0:
+        raise unreadable(
+            f"Over {MOST_READ_IN_A_SCAN:,} characters of this text need the injection model.",
+            "Ask for less at a time.",
+        )
+
+
 def _check() -> None:
     """Without loading anything, as most short-lived processes never need the encoder."""
     if not (find_spec("onnxruntime") and find_spec("tokenizers")):
@@ -62,6 +87,7 @@ def _reader(_home: Path) -> tuple[tuple[str, ...], Remembered[list[float]]]:
     network = load(files.INJECTION, "SequenceClassification")
 
     def read(sentences: list[str]) -> list[list[float]]:
+        _count(sentences)
         return [
             [math.log((score + _SUREST) / (1 - score + _SUREST)) for score in scores]
             for scores in network.highest(sentences, network.model.most_tokens)
