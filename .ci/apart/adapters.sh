@@ -6,7 +6,7 @@ else
   python312=$scratch/python312/bin/python
 fi
 "$python312" -m venv "$scratch/vercel"
-"$scratch/vercel/bin/pip" install -q ".[postgres,vercel]" "ai[openai]" hypothesis pytest pytest-timeout
+"$scratch/vercel/bin/pip" install -q ".[anthropic,gemini,postgres,vercel]" "ai[openai]" hypothesis pytest pytest-timeout
 HANDRAIL_TEST_VERCEL=1 "$scratch/vercel/bin/pytest" -q tests/integrations/framework/test_adapters.py \
-  tests/integrations/framework/test_examples.py tests/scenarios \
+  tests/integrations/framework/test_examples.py tests/scenarios/test_{cutting,every_host,flow}.py \
   -k "vercel or new_process"
