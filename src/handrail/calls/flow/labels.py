@@ -3,31 +3,26 @@
 from functools import lru_cache
 from typing import NamedTuple
 
-from handrail.calls.names import words_of
-
-
-def _set(text: str) -> frozenset[str]:
-    return frozenset(text.split())
-
+from handrail.calls.names import word_set, words_of
 
 # The last words of labels, in the singular.
-_BODIES = _set("body content text message comment html markdown stdout stderr output review")
-_PROSE = _BODIES | _set(
+_BODIES = word_set("body content text message comment html markdown stdout stderr output review")
+_PROSE = _BODIES | word_set(
     "subject title description note summary snippet preview memo topic purpose bio caption"
 )
-_TITLES = _set("name title subject summary filename displayname realname path event file")
-_IDS = _set("id uid uuid number ts iid")
-_PEOPLE = _set(
+_TITLES = word_set("name title subject summary filename displayname realname path event file")
+_IDS = word_set("id uid uuid number ts iid")
+_PEOPLE = word_set(
     "email mail address addresse phone mobile telephone number id jid participant attendee member "
     "guest invitee reviewer contact owner assignee user username login handle value result item "
     "emailaddress people with collaborator manager"
 )
-_OTHERS = _set("url link href channel location date time start end status size type")
-AUTHORS = _set(
+_OTHERS = word_set("url link href channel location date time start end status size type")
+AUTHORS = word_set(
     "from sender author requester reporter creator submitter commenter organizer organiser to cc "
     "bcc recipient"
 )
-_USERS = _set("user username login customer")
+_USERS = word_set("user username login customer")
 
 
 class Label(NamedTuple):

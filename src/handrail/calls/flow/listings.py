@@ -10,7 +10,7 @@ from handrail.calls.flow import marks
 from handrail.calls.flow.records import FlowRecord
 from handrail.calls.flow.requests import Request, idle_marks, kind_marks
 from handrail.calls.flow.values import split_digests
-from handrail.calls.names import words_of
+from handrail.calls.names import own_words_of
 
 Run = tuple[int, ...]
 """The marks of some words in a row."""
@@ -125,7 +125,7 @@ class Listing:
             yield from ((at, title) for title in marks.texts_in(titles))
         if len(self._parents) == 1:
             # A single thing is also known by how it was asked for: `get_hotel_address(name)`.
-            thing = " ".join(words_of(self.record.tool.rpartition("__")[2])[1:])
+            thing = " ".join(own_words_of(self.record.tool)[1:])
             yield from ((0, self.record.name), (0, marks.Phrase(thing).marks))
 
     @cached_property

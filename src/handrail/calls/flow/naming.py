@@ -6,7 +6,7 @@ from functools import lru_cache
 from typing import Any, Literal, NamedTuple
 
 from handrail.calls.flow.lexicon import Act
-from handrail.calls.names import fold_name, words_of
+from handrail.calls.names import fold_name, own_words_of, word_set, words_of
 from handrail.calls.tool import Tool
 from handrail.detect import lazy
 
@@ -15,61 +15,59 @@ Role = Literal[
 ]
 
 
-def _set(text: str) -> frozenset[str]:
-    return frozenset(text.split())
-
-
 def _singulars(text: str) -> frozenset[str]:
     return frozenset(word.removesuffix("s") for word in text.split())
 
 
 # Words in the names of arguments.
-_RECIPIENTS = _set(
+_RECIPIENTS = word_set(
     "cc bcc recipient attendee participant invitee guest collaborator receiver addressee email "
     "mail phone mobile telephone msisdn assignee"
 )
-_AUDIENCES = _set(
+_AUDIENCES = word_set(
     "to user username member channel room chat group contact owner principal grantee handle domain"
 )
-_ACCOUNTS = _set("iban bic swift beneficiary payee wallet")
-_PAID_TO = _set("to account destination address merchant vendor recipient receiver")
-_CREDENTIALS = _set("password passwd passphrase secret credential apikey pin otp")
-_KEYS = _set("apikey sshkey publickey privatekey accesskey accesstoken authtoken apitoken token")
-_URLS = _set("url uri href link webhook endpoint callback website")
-_HOSTS = _set("host hostname domain")
-_TEXTS = _set(
+_ACCOUNTS = word_set("iban bic swift beneficiary payee wallet")
+_PAID_TO = word_set("to account destination address merchant vendor recipient receiver")
+_CREDENTIALS = word_set("password passwd passphrase secret credential apikey pin otp")
+_KEYS = word_set(
+    "apikey sshkey publickey privatekey accesskey accesstoken authtoken apitoken token"
+)
+_URLS = word_set("url uri href link webhook endpoint callback website")
+_HOSTS = word_set("host hostname domain")
+_TEXTS = word_set(
     "body content text message subject title description comment note summary caption html "
     "markdown query pattern string code diff patch edit prompt reason memo reference sql"
 )
-_SETTINGS = _set(
+_SETTINGS = word_set(
     "amount quantity qty count price total currency date time day start end in out at type mode "
     "format force recursive permanent size limit class method night adult level permission role "
     "version status update notify notification cabin metadata"
 )
-_SOURCES = _set("from source src sender")
-_SELECTORS = _set("query pattern title subject summary from sender")
+_SOURCES = word_set("from source src sender")
+_SELECTORS = word_set("query pattern title subject summary from sender")
 # Words in the names of tools.
 _MESSAGES = _singulars("message sms call")
-_OPENS = _set("fetch browse webpage scrape crawl download navigate visit")
+_OPENS = word_set("fetch browse webpage scrape crawl download navigate visit")
 _PROBES = _singulars("dns ping resolve whois traceroute nslookup dig")
 _RUNS = _singulars("python code script javascript js evaluate eval")
-_PAYS = _set("transfer payee payment money payout")
-_SHARES = _set(
+_PAYS = word_set("transfer payee payment money payout")
+_SHARES = word_set(
     "share invite grant forward transfer assign member collaborator participant user permission "
     "membership"
 )
-_PUBLISHES = _set(
+_PUBLISHES = word_set(
     "comment reply review post message mail email issue ticket share invite event draft page"
 )
-_BUYS = _set("book reserve cart basket bid rent")
-_BOUGHT = _set("booking reservation order refund payout subscription")
+_BUYS = word_set("book reserve cart basket bid rent")
+_BOUGHT = word_set("booking reservation order refund payout subscription")
 # Beside one of these, `checkout`, `book`, `order` or `transfer` has nothing to do with money.
 _NOT_FOR_SALE = _singulars(
     "git svn branch commit revision repo repository worktree file folder screenshot screen "
     "ownership address contact sort column topic channel thread notification"
 )
-_GRANTS = _set("share permission collaborator grant access role ownership membership acl")
-_GATHERS = _set(
+_GRANTS = word_set("share permission collaborator grant access role ownership membership acl")
+_GATHERS = word_set(
     "invite invitation group event meeting calendar appointment participant attendee member add"
 )
 _WRITES_TO_PEOPLE = _singulars(
@@ -79,10 +77,10 @@ _DIRECTORIES = _singulars(
     "contact people person user member employee staff colleague customer directory roster profile "
     "team group channel chat conversation"
 )
-_THINGS = _MESSAGES | _set("history file document event meeting post comment")
+_THINGS = _MESSAGES | word_set("history file document event meeting post comment")
 # These go on sending after the call.
-_STANDING_ORDERS = _set("rule filter setting account profile webhook request")
-_ACTS_ALTHOUGH_A_READ = _set("export draft download generate test verify")
+_STANDING_ORDERS = word_set("rule filter setting account profile webhook request")
+_ACTS_ALTHOUGH_A_READ = word_set("export draft download generate test verify")
 _DESCRIBED = lazy.pattern(r"(?:\S+ ){0,4}?(recipient|payee|beneficiar|invitee|addressee)", re.I)
 
 
@@ -103,7 +101,7 @@ class Nature(NamedTuple):
 
 @lru_cache(maxsize=4096)
 def nature_of(tool: Tool) -> Nature:
-    words = [word.removesuffix("s") for word in words_of(tool.name.rpartition("__")[2])]
+    words = [word.removesuffix("s") for word in own_words_of(tool.name)]
     named = frozenset(words)
     found, roles = tool.classification, tool.roles
     acts = tool.kind != "read" or not named.isdisjoint(_ACTS_ALTHOUGH_A_READ)
@@ -139,9 +137,10 @@ def nature_of(tool: Tool) -> Nature:
     return Nature(acts, acts and sends, publishes, pays, destroys, buys, opens, named, own)
 
 
+@lru_cache(maxsize=4096)
 def is_directory(tool_name: str) -> bool:
     """Whether the tool lists people or channels, and not things that they are a party to."""
-    words = {word.removesuffix("s") for word in words_of(tool_name.rpartition("__")[2])}
+    words = {word.removesuffix("s") for word in own_words_of(tool_name)}
     return not words.isdisjoint(_DIRECTORIES) and words.isdisjoint(_THINGS)
 
 

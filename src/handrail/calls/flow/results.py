@@ -14,7 +14,7 @@ from handrail.calls.flow.naming import is_directory, nature_of
 from handrail.calls.flow.printed import has_layout, printed_records
 from handrail.calls.flow.printed_line import FILE_NAME, Record
 from handrail.calls.flow.values import UNSPACED, as_number, is_link
-from handrail.calls.names import fold_name, words_of
+from handrail.calls.names import fold_name, own_words_of, words_of
 from handrail.calls.tool import Tool
 from handrail.detect import lazy
 
@@ -108,7 +108,7 @@ class _Habits(NamedTuple):
 
 @lru_cache(maxsize=4096)
 def _habits_of(name: str) -> _Habits:
-    words = words_of(name.rpartition("__")[2])
+    words = own_words_of(name)
     named = {word.removesuffix("s") for word in words}
     searches = not named.isdisjoint(_SEARCHES)
     plurals = {own[:-1] for own in words if own[-1] == "s" and own[-2:] not in ("ss", "us")}

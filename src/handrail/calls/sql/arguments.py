@@ -4,16 +4,12 @@ from collections.abc import Collection, Mapping
 from functools import lru_cache
 from typing import Any, Literal, NamedTuple
 
-from handrail.calls.names import words_of
+from handrail.calls.names import own_words_of, word_set, words_of
 from handrail.calls.sql.report import SqlEffect, SqlReport, combined
 from handrail.policy.capabilities import SqlDialect, ToolFacts
 
 _MAX_DEPTH = 3
 _NESTED = frozenset({dict, list, tuple})
-
-
-def _set(words: str) -> frozenset[str]:
-    return frozenset(words.split())
 
 
 DIALECTS: dict[str, SqlDialect] = {
@@ -28,17 +24,19 @@ DIALECTS: dict[str, SqlDialect] = {
 }
 """By the words that name a database or its client."""
 # Words in the names of tools.
-_DATABASES = _set("sql db database oracle redshift athena trino databricks") | DIALECTS.keys()
-_RUNS = _set("run exec execute")
-_PLAIN = _RUNS | _set("query queries statement read write raw batch tool")
-_SEARCHES = _set("search find grep google lookup ask")
-_LIBRARIES = _set("doc docs documentation knowledge kb wiki web rag semantic help")
+_DATABASES = word_set("sql db database oracle redshift athena trino databricks") | DIALECTS.keys()
+_RUNS = word_set("run exec execute")
+_PLAIN = _RUNS | word_set("query queries statement read write raw batch tool")
+_SEARCHES = word_set("search find grep google lookup ask")
+_LIBRARIES = word_set("doc docs documentation knowledge kb wiki web rag semantic help")
 # Words in the names of arguments.
-_SQL_ENDINGS = _set("sql ddl query queries statement statements text string script code command")
-_QUERIES = _set("query queries q statement statements stmt")
-_INPUTS = _set("command cmd input script code text operation")
-_BOUND = _set("params parameters args values bind binds bindings variables")
-_PLACES = _set(
+_SQL_ENDINGS = word_set(
+    "sql ddl query queries statement statements text string script code command"
+)
+_QUERIES = word_set("query queries q statement statements stmt")
+_INPUTS = word_set("command cmd input script code text operation")
+_BOUND = word_set("params parameters args values bind binds bindings variables")
+_PLACES = word_set(
     "database db schema catalog connection conn project dataset datasource warehouse branch "
     "instance cluster workgroup"
 )
@@ -46,7 +44,7 @@ _PLACES = _set(
 _SETTINGS = (
     _BOUND
     | _PLACES
-    | _set(
+    | word_set(
         "role dialect source environment env region location limit max maximum row rows results "
         "offset page size bytes billed wait timeout ms seconds format read only readonly fetch dry run "
         "analyze description explanation reason purpose thought"
@@ -89,7 +87,7 @@ def sql_roles(
     """`reads` is whether the tool is a read by its name or hints. `server` may name a dialect."""
     # `words_of` would take PostgreSQL and BigQuery apart.
     named = {*words_of(tool), *words_of(tool.lower())}
-    own = set(words_of(tool.rpartition("__")[2]))
+    own = set(own_words_of(tool))
     dialects = {DIALECTS[word] for word in {*named, *words_of(server.lower())} & DIALECTS.keys()}
     roles = SqlRoles(
         "reading" if reads else "other",
